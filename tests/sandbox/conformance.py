@@ -64,7 +64,7 @@ class Conformance:
 
     async def test_any_text_arrives_unchanged(self, sandbox):
         chance = random.Random(0)
-        parts = [*"'\"\\\n\r\t $`!*;#%\x01\x1e\x7f\x81é字😀", "$nl", "$(exit)", "\\n", "{{ x }}"]
+        parts = [*"'\"\\\n\r\t $`!*;#%\x01\x1e\x7f\x81é字😀", "$ua_nl", "$(exit)", "\\n", "{{ x }}"]
         for _ in range(3):
             text = "".join(chance.choices(parts, k=300))
             assert (await sandbox.run(f"cat <<'END'\n{text}.\nEND", 60)).output == f"{text}.\n"
@@ -133,6 +133,13 @@ class Conformance:
         forged = "0123456789abcdef01234567 000"
         ran = await sandbox.run(f"printf '{forged}\\036\\377\\n'; {{ read x <&3; }} 2>/dev/null; exec >&-; exit 5", 60)
         assert ran == Execution(5, f"{forged}\x1e\ufffd\n")
+
+    async def test_a_job_that_kills_the_waiting_shell_costs_no_command(self, sandbox):
+        others = 'grep -l "UA_JOB=${UA_JOB%%.*}" /proc/[0-9]*/environ 2>/dev/null | xargs grep -L "UA_JOB=$UA_JOB"'
+        killer = f"until pid=$({others} | grep ^/proc | cut -d/ -f3); kill -9 $pid; do sleep 0.05; done"
+        await sandbox.run(f"({killer}) >/dev/null 2>&1 &", 60)
+        await asyncio.sleep(1)
+        assert await sandbox.run("echo once >> file; cat file", 60) == Execution(0, "once\n")
 
     async def test_callers_take_turns(self, sandbox):
         results = await asyncio.gather(*(sandbox.run(f"echo {number}", 60) for number in range(4)))

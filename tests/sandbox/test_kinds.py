@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -48,7 +49,7 @@ async def test_the_host_ends_the_jobs_of_a_lost_shell(layout, started):
     sandbox, job = await started(build("host", layout)), sleeper()
     await sandbox.run(f"{job} &", 60)
     await eventually(lambda: processes(job))
-    sandbox._shell._pipe._process.kill()
+    os.killpg(sandbox._shell._pipe._process.pid, signal.SIGKILL)
     with pytest.raises(SandboxLostError):
         await sandbox.run("true", 60)
     await sandbox.close()

@@ -8,9 +8,10 @@ from typing import Protocol
 
 from ua_agent.errors import SandboxLostError
 
-LOOP = ("sh", "-c", 'nl="\n"; while IFS= read -r ua; do eval "$ua"; done')
+LOOP = ("sh", "-c", 'ua_nl="\n"; while IFS= read -r ua; do eval "$ua"; done')
 PATIENCE = 60
 """Seconds after which a shell that owes a reply counts as lost."""
+_NOT_BEGUN = 999
 
 Sink = Callable[[bytes], object]
 
@@ -27,7 +28,16 @@ class Pipe(Protocol):
 
 def words(*values: object) -> str:
     """Shell words that fit on one line."""
-    return " ".join("'" + str(value).replace("'", "'\\''").replace("\n", "'\"$nl\"'") + "'" for value in values)
+    return " ".join("'" + str(value).replace("'", "'\\''").replace("\n", "'\"$ua_nl\"'") + "'" for value in values)
+
+
+def _request(mark: str, line: str) -> bytes:
+    """Its first mark says that the loop has begun on it."""
+    return f"printf '%s 000\\036' {mark}; {line}\n".encode(errors="replace")
+
+
+def _ignore(data: bytes) -> None:
+    pass
 
 
 class Channel:
@@ -40,6 +50,8 @@ class Channel:
         self._sending: asyncio.Task[None] | None = None
         self._reading: asyncio.Future[bytes] | None = None
         self._unread = b""
+        self._standby = ""
+        """The mark of the shell that waits for a command, if one does."""
 
     async def call(self, script: str, data: bytes | None = None) -> tuple[int, bytes]:
         """Evaluate one line in the loop itself. Returns its status and output."""
@@ -50,7 +62,9 @@ class Channel:
         async def exchange() -> tuple[int, bytes]:
             mark, reply = secrets.token_hex(12), bytearray()
             async with self._turn:
-                await self._request(mark, f"{script}; ua_mark {mark} $?", data or b"")
+                self._check()
+                self._send(self._dismissal() + _request(mark, f"{script}; ua_mark {mark} $?") + (data or b""))
+                await self._expect(mark, _ignore)
                 return await self._expect(mark, reply.extend), bytes(reply)
 
         # It finishes even if we are cancelled: busybox's head would swallow a request sent right behind the data.
@@ -58,33 +72,49 @@ class Channel:
 
     async def run(self, command: str, timeout: float, sink: Sink) -> int | None:
         """The command's exit code, or None if it was killed at the timeout."""
-        mark, job, code = secrets.token_hex(12), secrets.token_hex(6), None
         async with self._turn:
-            try:
-                await self._request(mark, f"ua_run {mark} {job} {words(command)}; ua_mark {mark} 0")
-                code = await self._until(mark, sink, timeout)
-            finally:
-                self._send(b"false\n" if code is None else b":\n")
-            if code is None:
-                await self._expect(mark, sink)
-        return code
+            for _ in range(2):  # A background job may have killed the waiting shell.
+                if (code := await self._hand_over(command, timeout, sink)) != _NOT_BEGUN:
+                    return code
+        return 126
 
     async def close(self) -> None:
-        self._send(b"exit\nexit\n")  # A command under way takes the first as its order to stop.
+        self._send(self._dismissal() + b"exit\nexit\n")  # A command under way takes the first as its order to stop.
         with contextlib.suppress(SandboxLostError):
-            await self._until(secrets.token_hex(12), lambda _: None, 0 if self.lost else 5)
+            await self._until(secrets.token_hex(12), _ignore, 0 if self.lost else 5)
         self.lost = True
         for pending in (self._sending, self._reading):
             if pending:
                 pending.cancel()
         await self._pipe.close()
 
-    async def _request(self, mark: str, line: str, data: bytes = b"") -> None:
-        """Returns once the shell has begun on it."""
+    async def _hand_over(self, command: str, timeout: float, sink: Sink) -> int | None:
+        self._check()
+        summons = b"" if self._standby else self._summons()
+        mark, code = self._standby, None
+        self._send(summons + f"ua={words(command)}\n".encode(errors="replace"))
+        try:
+            await self._expect(mark, _ignore)
+            code = await self._until(mark, sink, timeout)
+        finally:
+            self._send((b"false\n" if code is None else b":\n") + self._summons())
+        if code is None:
+            await self._expect(mark, sink)
+        return code
+
+    def _summons(self) -> bytes:
+        """Starts the next command's shell. After a command, that is done while the model thinks."""
+        mark = self._standby = secrets.token_hex(12)
+        return _request(mark, f"ua_run {mark} {secrets.token_hex(6)}; ua_mark {mark} 0")
+
+    def _dismissal(self) -> bytes:
+        """Gives a waiting shell an empty command, so that the loop reads again."""
+        waiting, self._standby = self._standby, ""
+        return b"ua=\n:\n" if waiting else b""
+
+    def _check(self) -> None:
         if self.lost:
             raise self._loss("its shell is gone")
-        self._send(f"printf '%s 000\\036' {mark}; {line}\n".encode(errors="replace") + data)
-        await self._expect(mark, lambda _: None)
 
     def _send(self, data: bytes) -> None:
         """In the background and in order, so that reading goes on and a cancelled caller never sends half."""

@@ -25,19 +25,23 @@ ua_kill() {
     done
 }
 
-# MARK JOB COMMAND. Relays output until the next line of input, which is ":" or else an order to kill.
+# What a command's own shell does. It waits for a line that sets $ua to the command.
+ua_job='exec 2>&1; ua_nl="
+"; IFS= read -r ua <&3 || ua=; exec 3<&-; echo $$; cd "$1" || exit; eval "$ua"; set --; eval "$ua"'
+
+# MARK JOB. Runs the next line of input, and relays output until the line after it, which is ":" or an order to kill.
+# The status 999 says that the shell ended before it had the command.
 # The command stays in the foreground, because sh makes a background job ignore SIGINT.
 ua_run() {
     {
         (
-            UA_JOB=$ua_id.$2. $ua_setsid "$ua_shell" -c 'exec 2>&1; echo $$; cd "$1" || exit; ua=$2; set --; eval "$ua"' \
-                "${ua_shell##*/}" "$ua_start" "$3" </dev/null 3<&-
+            UA_JOB=$ua_id.$2. $ua_setsid "$ua_shell" -c "$ua_job" "${ua_shell##*/}" "$ua_start" </dev/null
             exit
         )
         ua_mark "$1" $?
     } | {
         exec 4<&0
-        read -r ua_pid
+        read -r ua_pid || { ua_mark "$1" 999; ua_pid=; }
         case $ua_pid in *[!0-9]*) printf '%s\n' "$ua_pid"; ua_pid= ;; esac
         cat <&4 3<&- &
         ua_relay=$!
