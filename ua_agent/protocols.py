@@ -112,8 +112,11 @@ class Patch:
 class Workspace(Protocol):
     """The files being changed: a private copy, or a container's own repository."""
 
-    async def snapshot(self) -> str:
-        """An id for the files as they are now, build products aside. Equal contents give equal ids."""
+    async def snapshot(self, *, hasty: bool = False) -> str:
+        """An id for the files as they are now, build products aside. Equal contents give equal ids.
+
+        A `hasty` one may overlook a rare kind of change, to save time.
+        """
 
     async def patch(self, tree: str) -> Patch:
         """The agent's own change, from the start of the run to a snapshot."""

@@ -29,7 +29,7 @@ async def act(log: Log, world: World) -> Batches:
             yield await impasse.recover(error, [*log, *cut], world.sandbox)
         return
     if later:
-        yield await world.look_for_changes(log)
+        yield await world.look_for_changes(log, hasty=not any(call.name == "submit" for call in later))
 
 
 def cut_short(log: Log, cause: str = "") -> list[Event]:

@@ -21,7 +21,6 @@ from ua_agent.events import (
     since,
 )
 from ua_agent.graph import context, tools
-from ua_agent.graph.impasse.shell import only_reads, parts
 from ua_agent.graph.scaffold import load_profile
 from ua_agent.graph.world import Batches, World
 from ua_agent.ledger import Ledger
@@ -52,13 +51,13 @@ def _system(world: World) -> str:
 async def main(log: Log, world: World) -> Batches:
     on_text = world.watcher.text if world.watcher.streams else None
     request = Request("main", context.messages(log), world.tools, on_text=on_text, on_retry=world.watcher.status)
-    looking = None if _only_read(log) else asyncio.create_task(world.look_for_changes(log))
+    looking = asyncio.create_task(world.look_for_changes(log, hasty=True))
     try:
         completion = await world.main.complete(request)
     finally:
-        changes = await looking if looking else []
-    if not looking and any(call.name == "submit" for call in completion.calls):
-        changes = await world.look_for_changes(log)  # What is reviewed and delivered never rests on a guess.
+        changes = await looking
+    if any(call.name == "submit" for call in completion.calls):  # What is reviewed and delivered must be exact.
+        changes += await world.look_for_changes([*log, *changes])
     names = [tool["function"]["name"] for tool in world.tools]
     completion = tools.checked(completion, [name for name in names if name != "verdict"])
     usage = completion.usage
@@ -70,17 +69,6 @@ async def main(log: Log, world: World) -> Batches:
         context_tokens=usage.input_tokens + usage.output_tokens,
     )
     yield [*changes, Spent(role="main", usage=usage), reply]
-
-
-def _only_read(log: Log) -> bool:
-    """Whether the last step was plain exploring. A change that this misjudges is found at a later step."""
-    reply = last(log, Replied)
-    return all(
-        call.name == "bash"
-        and not call.error
-        and all(only_reads(part.line) for part in parts(call.arguments["command"]))
-        for call in (reply.calls if reply else ())
-    )
 
 
 async def compact(log: Log, world: World) -> Batches:

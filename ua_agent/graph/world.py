@@ -86,9 +86,9 @@ class World:
             self._latest = (tree, await self.workspace.patch(tree))
         return self._latest[1]
 
-    async def look_for_changes(self, log: Log) -> list[Event]:
+    async def look_for_changes(self, log: Log, *, hasty: bool = False) -> list[Event]:
         try:
-            tree = await self.workspace.snapshot()
+            tree = await self.workspace.snapshot(hasty=hasty)
             if tree == current_tree(log):
                 return []
             self.deliver(await self.patch(log, tree))

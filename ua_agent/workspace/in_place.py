@@ -62,7 +62,7 @@ class InPlace:
         store, base, top = (await _run(sandbox, _LOCATE + _OURS + _START)).split("\n")[-3:]
         return cls(sandbox, f"here=$PWD store={shlex.quote(store)} top={shlex.quote(top)}{_OURS}", base)
 
-    async def snapshot(self) -> str:
+    async def snapshot(self, *, hasty: bool = False) -> str:
         return (await _run(self._sandbox, self._prelude + "record" if self._base else _CHECKSUM)).split("\n")[-1]
 
     async def patch(self, tree: str) -> Patch:

@@ -11,6 +11,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ from ua_agent.workspace.git import Git, GitError, GitStuckError
 from ua_agent.workspace.recording import record
 from ua_agent.workspace.rules import DIFF, VERBATIM, caches_once, exactly, excluding, innermost, read_patch, within
 from ua_agent.workspace.state import State
+from ua_agent.workspace.writes import Writes
 
 PATIENCE = 10.0
 """Seconds before git is suspected of being stuck."""
@@ -41,6 +43,7 @@ class PrivateCopy:
         self._withheld = set(state.withheld)
         self._lock = threading.Lock()
         self._tree: str | None = None
+        self._writes = Writes(folder / "copy")
         self._skipped: set[str] = set()
         self.layout = Layout(
             copy=folder / "copy",
@@ -72,8 +75,8 @@ class PrivateCopy:
         """The last snapshot that was applied."""
         return State.load(self._folder).applied
 
-    async def snapshot(self) -> str:
-        return await asyncio.to_thread(self._inspect, self._record)
+    async def snapshot(self, *, hasty: bool = False) -> str:
+        return await asyncio.to_thread(self._inspect, partial(self._record, hasty))
 
     async def patch(self, tree: str) -> Patch:
         diff, left_out = await asyncio.gather(
@@ -99,12 +102,14 @@ class PrivateCopy:
                     subprocess.run(["find", self.layout.copy, "-type", "p", "-delete"], capture_output=True)
                 return look(Git(self.layout.copy, self._store))
 
-    def _record(self, git: Git) -> str:
+    def _record(self, hasty: bool, git: Git) -> str:
+        if not self._writes.any_new() and hasty and self._tree:
+            return self._tree
+        tree, self._tree, written = self._tree, None, list[str]()
         changed = [
             path for path in git.files("--modified", "--others", *self._rules) if path not in self._state.ignored
         ]
         wanted = [path for path in changed if not (path.endswith("/") or within(path, self._withheld))]
-        tree, self._tree, written = self._tree, None, list[str]()
         if wanted or not tree:
             (self._store / "index.lock").unlink(missing_ok=True)
             written = record(git, wanted)
