@@ -1,4 +1,4 @@
-"""A run's log in SQLite. Each batch of events is one transaction, on disk before the graph moves on."""
+"""A run's log in SQLite. Each batch of events is one transaction, stored before the graph moves on."""
 
 import errno
 import sqlite3
@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from ua_agent.errors import UsageError
-from ua_agent.events import Event
+from ua_agent.events import Event, Result
 from ua_agent.secrets import redactor
 
 _FILE = "events.sqlite"
@@ -48,8 +48,7 @@ class Journal:
         self._reserve.write_bytes(bytes(_RESERVE))
         self._database = sqlite3.connect(folder / _FILE)
         self._database.executescript(
-            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA wal_autocheckpoint = 64;"
+            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 64;"
             "CREATE TABLE IF NOT EXISTS events (n INTEGER PRIMARY KEY, event TEXT NOT NULL)"
         )
         self._text = (folder / "log.jsonl").open("a", encoding="utf-8")
@@ -68,7 +67,10 @@ class Journal:
         """Events that could not be stored stay in `log`, and go in with the next batch."""
         self.log += events
         rows = [(self._redact(event.model_dump_json()),) for event in self.log[self._stored :]]
+        # A result that a power cut takes makes its call `interrupted`, which is safe, so it does not wait for the disk.
+        waits = not all(type(event) is Result for event in events)
         try:
+            self._database.execute(f"PRAGMA synchronous = {'FULL' if waits else 'NORMAL'}")
             with self._database:
                 self._database.executemany("INSERT INTO events (event) VALUES (?)", rows)
         except sqlite3.OperationalError as error:
