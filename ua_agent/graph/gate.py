@@ -5,6 +5,7 @@ Since it needs nothing but the log, starting, resuming and going on are the same
 """
 
 from collections.abc import Callable
+from itertools import islice, takewhile
 
 from ua_agent.events import (
     Answered,
@@ -75,8 +76,14 @@ def review_due(log: Log, rules: Rules) -> Trigger | None:
     return "periodic" if len(every(since(log, Verdict), Replied)) >= rules.scaffold.review_every else None
 
 
+def _lately(log: Log) -> Log:
+    """From Main's last reply but one. What came earlier was dealt with, or Main would not have been let go on."""
+    replies = (index for index in reversed(range(len(log))) if type(log[index]) is Replied)
+    return log[next(islice(replies, 1, None), 0) :]
+
+
 def _ended(log: Log, rules: Rules) -> Move:
-    latest = since(log, Resumed)
+    latest = since(_lately(log), Resumed)
     if last(latest, Ended):
         return ()
     return ("escalate",) if last(latest, Faulted) else None
@@ -84,7 +91,7 @@ def _ended(log: Log, rules: Rules) -> Move:
 
 def _question_open(log: Log, rules: Rules) -> Move:
     """Nothing else happens until each question has a reply and Main has been told of it."""
-    if not (exchanges := asking.latest_round(log)):
+    if not (exchanges := asking.latest_round(_lately(log))):
         return None
     if any(answer is None for _, answer in exchanges):
         return ("human",) if rules.person else ("simulator",)
@@ -96,12 +103,12 @@ def _question_open(log: Log, rules: Rules) -> Move:
 
 
 def _verdict_waiting(log: Log, rules: Rules) -> Move:
-    verdict = last(since(log, Ruled), Verdict)
+    verdict = last(since(_lately(log), Ruled), Verdict)
     return ruling.rule_on(verdict, log, rules) if verdict else None
 
 
 def _overflowed(log: Log, rules: Rules) -> Move:
-    if not last(since(log, Compacted, Resumed), Overflowed):
+    if not last(since(_lately(log), Compacted, Resumed), Overflowed):
         return None
     if last(log, Compacted) and not last(since(log, Compacted), Result):
         return _limit("Even a fresh context does not fit the model's window. Resume with a larger model (--model).")
@@ -113,7 +120,7 @@ def _main_asks(log: Log, rules: Rules) -> Move:
     reply = last(log, Replied)
     if reply is None or any(map(_deals_with_reply, since(log, Replied))):
         return None
-    before = since(log[: len(log) - len(since(log, Replied)) - 1], Replied)
+    before = list(takewhile(lambda event: event is not reply, _lately(log)))
     demands = {notice.topic for notice in every(before, Notice)}
     questions = _questions_in(reply)
     if "asked_back" in demands:
