@@ -1,10 +1,12 @@
-"""Prints an outcome for a person. Foreign text only ever enters as `Text`, so it is never read as markup."""
+"""Prints an outcome for a person. Foreign text never enters Rich as a plain string, so it is never read as markup."""
 
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from ua_agent.events import Question
@@ -26,7 +28,7 @@ class Screen:
 
     def line(self, text: str = "", style: str = "") -> None:
         """Left for the terminal to wrap, so that commands and paths can be copied."""
-        self.console.print(Text(printable(text), style), soft_wrap=True)
+        self.console.print(Segments([Segment(printable(text), Style.parse(style)), Segment.line()]), crop=False)
 
     def item(self, marker: str, text: str, style: str = "") -> None:
         """Wrapped under its marker on a terminal, and left whole in a pipe."""
