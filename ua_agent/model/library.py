@@ -1,12 +1,15 @@
 """Loads litellm once, in the background, set up to be quiet and to contact nothing but the endpoint."""
 
 import asyncio
+import inspect
 import logging
 import os
 import threading
+import uuid
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from datetime import datetime
 from typing import Any
 
 from ua_agent.imports import import_large
@@ -39,6 +42,16 @@ async def borrow_litellm() -> AsyncIterator[Any]:
         yield _loaded.result() if _loaded.done() else await asyncio.wrap_future(_loaded)
     finally:
         _borrowers.pop()
+
+
+async def send(litellm: Any, **arguments: Any) -> Any:
+    """`acompletion`, less its wrapper for callbacks, caches, retries and prices, which is a quarter of its time."""
+    if arguments["model"].startswith("github_copilot/"):  # The one provider whose login is in that wrapper.
+        return await litellm.acompletion(**arguments)
+    notes, arguments = litellm.utils.function_setup(
+        "acompletion", litellm.utils.Rules(), datetime.now(), litellm_call_id=str(uuid.uuid4()), **arguments
+    )
+    return await inspect.unwrap(litellm.acompletion)(**arguments, litellm_logging_obj=notes)
 
 
 async def close_models() -> None:

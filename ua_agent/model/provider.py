@@ -12,7 +12,7 @@ from ua_agent.errors import AgentError, ModelError
 from ua_agent.events import Usage
 from ua_agent.model.failures import PassingError, retrying, sort_error
 from ua_agent.model.history import for_reader, mark_cache, portable_id
-from ua_agent.model.library import borrow_litellm
+from ua_agent.model.library import borrow_litellm, send
 from ua_agent.model.prompted import put_in_words
 from ua_agent.model.replies import read_reply
 from ua_agent.model.routes import Route, find_route
@@ -62,7 +62,7 @@ class ProviderModel:
         patience = self._endpoint.timeout or (3600 if route.price == "free" else 300 if request.on_text else 900)
         try:
             async with asyncio.timeout(patience) as deadline:
-                response = await litellm.acompletion(**arguments, timeout=patience + 1)
+                response = await send(litellm, **arguments, timeout=patience + 1)
                 if request.on_text:
                     show = request.on_text if "response_format" not in arguments else None
                     response = litellm.stream_chunk_builder(await _read_stream(response, show, deadline, patience))
