@@ -166,6 +166,8 @@ class Verdict(Frozen):
     unmet: list[str] = []
     remembered: list[str] = []
     """Ids of the remembered decisions that the work relies on."""
+    overruled: list[Assumption] = []
+    """Earlier assumptions that the user's words have since replaced."""
 
 
 class Ruled(Frozen):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ua_agent.events import RISKS, Answer, Answered, Asked, Assumed, Assumption, Log, Question, Steered, every
+from ua_agent.events import RISKS, Answer, Answered, Asked, Assumed, Assumption, Log, Question, Steered, Verdict, every
 
 _FILLER = frozenset(
     "a an the is are be do does should shall would will can could please i we you it this that to of "  # noqa: SIM905
@@ -42,15 +42,27 @@ class Ledger:
     stated: list[Assumption]
     messages: list[str]
     """What the user said unasked."""
+    overruled: set[frozenset[str]]
+    """The subjects of assumptions that no longer hold."""
 
     @classmethod
     def of(cls, log: Log) -> "Ledger":
         replies = {event.question_id: (event.answer, event.by_person) for event in every(log, Answered)}
         questions = [question for event in every(log, Asked) for question in event.questions]
+        stated: list[Assumption] = []
+        overruled: set[frozenset[str]] = set()
+        for event in log:
+            if type(event) is Assumed:
+                stated += event.assumptions
+                overruled -= set(map(_subject, event.assumptions))
+            elif type(event) is Verdict and event.overruled:
+                overruled |= set(map(_subject, event.overruled))
+                stated = [assumption for assumption in stated if _subject(assumption) not in overruled]
         return cls(
             entries=[Entry(question, *replies.get(question.id, (None, False))) for question in questions],
-            stated=[assumption for event in every(log, Assumed) for assumption in event.assumptions],
+            stated=stated,
             messages=[event.text for event in every(log, Steered)],
+            overruled=overruled,
         )
 
     @property
@@ -69,8 +81,8 @@ class Ledger:
 
     @property
     def assumptions(self) -> list[Assumption]:
-        """Most risky first. A question without a usable answer is always among them."""
-        settled = {gist(entry.question.text) for entry in self.answered}
+        """Most risky first. A question without a usable answer is among them, unless it was overruled."""
+        settled = self.overruled | {gist(entry.question.text) for entry in self.answered}
         left = [stand_in(entry.question) for entry in self.unsettled]
         standing = [assumption for assumption in left + self.stated if _subject(assumption) not in settled]
         ranked = sorted(standing, key=lambda item: (-RISKS.index(item.risk), not item.flagged))
@@ -78,6 +90,12 @@ class Ledger:
         for assumption in ranked:
             unique.setdefault(_subject(assumption), assumption)
         return list(unique.values())
+
+    @property
+    def revocable(self) -> list[Assumption]:
+        """What a review may find overruled. The irreversible never is: that takes an answer to its own question."""
+        spoken = self.answered or self.messages
+        return [assumption for assumption in self.assumptions if spoken and assumption.risk != "irreversible"]
 
 
 def _subject(assumption: Assumption) -> frozenset[str]:

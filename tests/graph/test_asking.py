@@ -174,3 +174,23 @@ async def test_a_change_hidden_in_a_reading_command_is_still_reviewed_and_delive
     outcome = await solve(server, repo)
     assert "hidden.txt" in last_text(server.seen("intent")[-1])
     assert "hidden.txt" in patch_of(outcome)
+
+
+async def test_a_correction_takes_the_assumptions_that_it_overrules_out_of_the_report(server, repo):
+    first = submit(assumptions=["Friendlier means Hi.", "Names are not trimmed."])
+    server.script(main=[ask(WHICH), CHANGE, first])
+    run_id = (await solve(server, repo, user=Person(Answer(kind="delegated")))).run_id
+    server.script(main=[submit()], intent=[verdict(overruled=[1, 2, 7])])
+    corrected = await ua_agent.resume(run_id, "Use Hey.")
+    assert f"1. {WHICH}\n2. Friendlier means Hi.\n3. Names" in last_text(server.seen("intent")[-1])
+    assert texts(corrected.assumptions) == ["Names are not trimmed."]
+    server.script(main=[first])
+    again = await ua_agent.resume(run_id, "Undo that.")
+    assert "Friendlier" not in last_text(server.seen("intent")[-1])
+    assert texts(again.assumptions) == ["Names are not trimmed.", "Friendlier means Hi."]
+
+
+async def test_no_review_overrules_an_unconfirmed_irreversible_decision(server, repo):
+    server.script(main=[CHANGE, submit(), submit()], intent=[verdict(DROP), verdict(), verdict(overruled=[1])])
+    run_id = (await solve(server, repo, user="none", evaluating=True)).run_id
+    assert texts((await ua_agent.resume(run_id, "Use Hey.")).assumptions) == [DROP["text"]]

@@ -114,6 +114,7 @@ def _verdict(judgment: tools.Judgment, trigger: Trigger, log: Log) -> Verdict:
     ]
     # Silence on remembered decisions is no proof that none was used, and the report must name each that was.
     silent = trigger == "submit" and "remembered" not in judgment.model_fields_set
+    revocable = Ledger.of(log).revocable if trigger == "submit" else []
     return Verdict(
         trigger=trigger,
         tree=current_tree(log),
@@ -123,6 +124,7 @@ def _verdict(judgment: tools.Judgment, trigger: Trigger, log: Log) -> Verdict:
         assumptions=[Assumption(**statement.model_dump()) for statement in judgment.assumptions],
         unmet=judgment.unmet,
         remembered=[decision.id for decision in opening(log).remembered] if silent else judgment.remembered,
+        overruled=[assumption for number, assumption in enumerate(revocable, 1) if number in judgment.overruled],
     )
 
 

@@ -81,6 +81,7 @@ class Judgment(Arguments):
     assumptions: list[WeighedStatement] = []
     unmet: list[str] = []
     remembered: list[str] = []
+    overruled: list[int] = []
 
 
 ARGUMENTS: dict[str, type[Arguments]] = {
