@@ -47,6 +47,16 @@ def read_stream(stream: BinaryIO, name: str, limit: int = TEXT_LIMIT) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def check_text(text: str, name: str) -> None:
+    """For text that a caller gives us directly."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise UsageError(f"{name} is not valid UTF-8 text.") from None
+    if size > TEXT_LIMIT:
+        raise UsageError(f"{name} is over the limit of {TEXT_LIMIT:,} bytes.")
+
+
 def write_whole(path: Path, data: bytes, *, durable: bool = False) -> None:
     """A reader sees the old file or the new one, never a part; if `durable`, even after a power cut."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")

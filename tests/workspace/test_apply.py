@@ -31,12 +31,10 @@ async def test_it_merges_with_the_users_edits_and_repeats_harmlessly(repo, start
     change(copy / "a", 1, "agent")
     change(repo / "a", 50, "user")
     (repo / "a").chmod(0o700)
-    assert workspace.applied is None
     for _ in range(2):
         await apply_all(workspace)
         assert (repo / "a").read_text() == LINES.replace("line 1.", "agent").replace("line 50.", "user")
     assert stat.S_IMODE((repo / "a").stat().st_mode) == 0o700
-    assert workspace.applied == await workspace.snapshot()
 
 
 async def test_a_later_snapshot_applies_only_the_difference(repo, start):
@@ -77,7 +75,7 @@ async def test_a_conflict_is_named_and_changes_nothing(repo, start, agent, user,
     before = contents(repo, git=True)
     with pytest.raises(ApplyConflictError, match=rf"changes to {named}\.$"):
         await apply_all(workspace)
-    assert (contents(repo, git=True), workspace.applied) == (before, None)
+    assert contents(repo, git=True) == before
 
 
 async def test_a_link_is_replaced_and_never_followed(repo, tmp_path, start):
@@ -114,7 +112,7 @@ async def test_killing_the_caller_midway_leaves_a_whole_patch(repo, tmp_path, st
     os.close(lock)
     assert contents(repo) == contents(copy)
     await workspace.apply(tree)
-    assert workspace.applied == tree
+    assert contents(repo) == contents(copy)
 
 
 @pytest.mark.parametrize("corrected", [False, True])

@@ -10,42 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from ua_agent.errors import AgentError, UsageError
-from ua_agent.events import (
-    Answer,
-    Answered,
-    Ended,
-    Event,
-    Log,
-    Notice,
-    Replied,
-    Resumed,
-    Steered,
-    every,
-    last,
-    pending_calls,
-    since,
-)
-from ua_agent.files import TEXT_LIMIT, write_whole
+from ua_agent.events import Answered, Ended, Event, Log, Replied, Resumed, every, last, since
+from ua_agent.files import check_text, write_whole
 from ua_agent.graph import asking, impasse
-from ua_agent.graph.act import cut_short
 from ua_agent.graph.gate import decide
 from ua_agent.graph.main import begin
 from ua_agent.graph.nodes import run_node
 from ua_agent.graph.scaffold import load_scaffold
-from ua_agent.graph.world import Rules, World
+from ua_agent.graph.world import World
 from ua_agent.imports import import_large
 from ua_agent.model import default_model
 from ua_agent.outcome import Outcome
-from ua_agent.prompts import say
 from ua_agent.protocols import Patch
 from ua_agent.runs import memory
+from ua_agent.runs.arrivals import arrivals, unfinished_call
 from ua_agent.runs.journal import Journal
 from ua_agent.runs.options import anchored, changed, read_spec
 from ua_agent.runs.store import Run
 from ua_agent.runs.wiring import Plugins, open_world
 from ua_agent.secrets import redactor
 from ua_agent.settings import Settings
-from ua_agent.user.replies import read_reply
 
 __all__ = ["Plugins", "create", "drive"]
 
@@ -60,10 +44,10 @@ def create(issue: str, repo: Path | None, settings: Settings, home: Path | None 
     """Check the input and store a run that has not started."""
     if not issue.strip():
         raise UsageError("The issue is empty: say what should change.")
-    _check_text(issue, "The issue")
+    check_text(issue, "The issue")
     if repo is not None and not repo.is_dir():
         raise UsageError(f"{repo} is not a folder.")
-    _check_text(str(repo and repo.resolve()), "The repository's path")
+    check_text(str(repo and repo.resolve()), "The repository's path")
     load_scaffold(settings)
     settings = anchored(settings)
     spec = read_spec(settings)
@@ -114,17 +98,17 @@ class Session:
         ending = last(since(self.log, Resumed), Ended)
         if ending and ending.status == "done" and not (answers or message):
             return self.run.outcome_of(self.log)
-        arrivals = self._arrivals(answers, message)
+        arrived = arrivals(self.run, self.log, self.settings, answers, message)
         self.run.save_outcome(None)
         try:
-            self.record(arrivals)  # Before the slow start, so that no answer is lost to it.
+            self.record(arrived)  # Before the slow start, so that no answer is lost to it.
             async with AsyncExitStack() as stack:
                 await self._work(stack)
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()
         except UsageError as error:
-            if (answers or message) and arrivals:
+            if (answers or message) and arrived:
                 raise UsageError(
                     f"{error} Your words are stored: go on with `ua-agent resume {self.run.id}`."
                 ) from None
@@ -167,7 +151,7 @@ class Session:
         finally:
             ending = last(since(self.log, Resumed), Ended)
             if not (ending and ending.status == "done"):
-                self.record(self._unfinished(world.settings))  # First, since a change makes the gate choose anew.
+                self.record(unfinished_call(self.log, world.settings))  # First: a change makes the gate choose anew.
                 self.record(await world.look_for_changes(self.log))  # The last call's work belongs in the patch.
         assert ending is not None
         return ending
@@ -184,38 +168,6 @@ class Session:
         finally:
             loading.cancel()
         await asyncio.to_thread(import_large, _BUILDER)
-
-    def _arrivals(self, answers: Sequence[str], message: str) -> list[Event]:
-        """What happened between the last stop and now."""
-        for text in (*answers, message):
-            _check_text(text, "The message")
-        questions = asking.open_questions(self.log)
-        if answers and len(answers) != len(questions):
-            waiting = f"has {len(questions)} open question(s), and {len(answers)} answer(s) came" if questions else ""
-            raise UsageError(f"Run {self.run.id} {waiting or 'is not waiting for an answer'}: nothing was changed.")
-        if not all(text.strip() for text in answers):
-            raise UsageError('An answer is empty. To leave the choice to the agent, answer "you decide".')
-        if not self.log:
-            if message:
-                raise UsageError(f"Run {self.run.id} has not begun: resume it without a message.")
-            return []
-        confirms = not self.settings.evaluating
-        events: list[Event] = [*self._unfinished(self.run.settings()), Resumed()]
-        replies = [read_reply(question, text) for question, text in zip(questions, answers, strict=False)]
-        for question, reply in zip(questions, replies or [Answer(kind="absent")] * len(questions), strict=True):
-            if answers or message or self.settings.user == "none":
-                events += asking.take(question, reply, "person", confirms)
-        if message:
-            events += asking.skip_pending([*self.log, *events], "steered")
-            events += [Steered(text=message), Notice(topic="steered", text=say("notices", "steered", text=message))]
-        return events
-
-    def _unfinished(self, settings: Settings) -> list[Event]:
-        """Closes a call that the gate let through under these settings, since it may have begun."""
-        if not pending_calls(self.log):
-            return []
-        route, added = decide(self.log, Rules(settings, load_scaffold(settings), window=0, person=True))
-        return cut_short(self.log) if route == ("act",) and not added else []
 
     def record(self, events: Sequence[Event]) -> None:
         if not events:
@@ -260,12 +212,3 @@ def _answers(events: Log) -> list[Answered]:
 def _disk_full(error: OSError, log: Log) -> Ended:
     ticket = impasse.outage_ticket(error, log, [])
     return Ended(status="blocked", summary=ticket.summary, ticket=ticket)
-
-
-def _check_text(text: str, name: str) -> None:
-    try:
-        size = len(text.encode())
-    except UnicodeEncodeError:
-        raise UsageError(f"{name} is not valid UTF-8 text.") from None
-    if size > TEXT_LIMIT:
-        raise UsageError(f"{name} is over the limit of {TEXT_LIMIT:,} bytes.")

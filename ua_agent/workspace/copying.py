@@ -87,6 +87,13 @@ class Survey:
                 yield path
 
 
+def changed_at(file: Path) -> int:
+    try:
+        return file.lstat().st_mtime_ns
+    except OSError:
+        return 0
+
+
 def copy_files(top: Path, copy: Path, paths: Sequence[str]) -> list[str]:
     """Returns the paths that were copied. Times are kept, so that build tools find their products up to date."""
     for folder in {path.rpartition("/")[0] for path in paths}:

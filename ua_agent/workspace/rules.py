@@ -56,13 +56,13 @@ def caches_once(paths: Iterable[str]) -> set[str]:
     return {next((f"{part}/" for part in path.split("/") if part in CACHES), path) for path in paths}
 
 
-def printable(path: str) -> str:
+def _spelled_out(path: str) -> str:
     return path if path.isprintable() else ascii(path)
 
 
 def named(paths: Collection[str]) -> str:
     more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join(map(printable, sorted(paths)[:_MOST_NAMED])) + more
+    return ", ".join(map(_spelled_out, sorted(paths)[:_MOST_NAMED])) + more
 
 
 def read_patch(output: bytes, warnings: dict[str, Collection[str]]) -> Patch:
@@ -70,4 +70,4 @@ def read_patch(output: bytes, warnings: dict[str, Collection[str]]) -> Patch:
     listing, _, diff = output.partition(b"\0\0")
     files = split(b"\0".join(listing.split(b"\0")[1::2]))
     said = [f"{warning}: {named(paths)}" for warning, paths in warnings.items() if paths]
-    return Patch(diff, [printable(path) for path in files], said)
+    return Patch(diff, [_spelled_out(path) for path in files], said)
