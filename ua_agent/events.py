@@ -80,8 +80,8 @@ class Decision(Frozen):
 
 
 class Ticket(Frozen):
-    category: str = "other"
     summary: str
+    category: str = "other"
     evidence: list[str] = []
     attempts: list[str] = []
     blocked_by: str = ""

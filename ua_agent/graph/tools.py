@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from ua_agent.events import Call, Risk
+from ua_agent.events import Call, Risk, Ticket
 from ua_agent.prompts import say
 from ua_agent.protocols import Completion, ToolSchema
 from ua_agent.settings import first_problem
@@ -46,16 +46,8 @@ class Ask(Arguments):
     questions: list[Query] = Field(min_length=1)
 
 
-class Escalate(Arguments):
-    summary: str
-    category: str = "other"
-    evidence: list[str] = []
-    attempts: list[str] = []
-    blocked_by: str = ""
-    requested_action: str = ""
-    resume_condition: str = ""
-    progress: str = ""
-    verification: str = ""
+class Escalate(Arguments, Ticket):
+    pass
 
 
 class Submit(Arguments):
