@@ -152,3 +152,38 @@ def test_each_bundled_experiment_plans_distinct_trials(tmp_path, name):
     experiment = read_experiment(name, {"models": ("openai/any",)})
     jobs = plan(experiment, load_suite(Experiment(suite="builtin", limit=1)), tmp_path)
     assert len({job.trial.id for job in jobs}) == len(jobs) > 1
+
+
+@pytest.mark.parametrize("suite", ["builtin", "ambig-swe", "hil-bench", "impasse"])
+def test_a_folder_beside_an_experiment_file_does_not_capture_a_name(tmp_path, suite):
+    text = f'suite = "{suite}"\ndata = "{suite}"\ngraphs = ["ua", "mine.toml"]\nprofiles = ["default"]'
+    write_files(tmp_path, {"plan.toml": text, "mine.toml": ""} | {f"{name}/x": "" for name in (suite, "ua", "default")})
+    experiment = read_experiment(str(tmp_path / "plan.toml"), {})
+    assert (experiment.suite, experiment.profiles) == (suite, ["default"])
+    assert experiment.graphs == ["ua", str(tmp_path / "mine.toml")]
+    assert experiment.data == (suite if suite == "builtin" else str(tmp_path / suite))
+
+
+def test_an_experiment_goes_on_when_its_results_are_named_after_its_suite(tmp_path):
+    need_bwrap()
+    make_suite(tmp_path)
+    write_files(tmp_path, {"plan.toml": 'suite = "impasse"\ndata = "tasks"\nfaults = ["bug_absent"]\nagent = "noop"'})
+    for _ in range(2):
+        assert cli_json("eval", tmp_path / "plan.toml", "--out", tmp_path / "impasse")["resolved"] == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "reward", "resolved"),
+    [
+        ("txt", ".50", False),
+        ("txt", "1.", True),
+        ("txt", "nan", None),
+        ("json", '{"style": 0, "reward": 1}', True),
+        ("json", '{"one": 1, "other": 1}', None),
+    ],
+)
+def test_a_reward_is_any_number_that_harbor_reads(tmp_path, file, reward, resolved):
+    need_bwrap()
+    suite = make_suite(tmp_path, changes={"tests/test.sh": f"echo '{reward}' > $LOGS/reward.{file}"})
+    cli_json("eval", suite, "--out", tmp_path / "out", "--agent", "noop", code=4 if resolved is None else 0)
+    assert only_trial(tmp_path / "out").resolved is resolved

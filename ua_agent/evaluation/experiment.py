@@ -10,6 +10,8 @@ from ua_agent.evaluation.results import Agent, Mode
 from ua_agent.files import DATA
 from ua_agent.settings import read_toml
 
+NAMED_SUITES = ("builtin", "ambig-swe", "hil-bench", "impasse")
+
 
 class Arm(BaseModel, frozen=True, extra="forbid"):
     graph: str
@@ -19,7 +21,7 @@ class Arm(BaseModel, frozen=True, extra="forbid"):
 
 class Experiment(BaseModel, frozen=True, extra="forbid"):
     suite: str
-    """`builtin`, `ambig-swe`, `hil-bench`, `impasse`, or a path."""
+    """One of `NAMED_SUITES`, or a path."""
     data: str | None = None
     """Where a named suite's tasks are. For `impasse`, the suite to lay the faults over."""
     harness: str | None = None
@@ -64,13 +66,22 @@ def _from_file(path: Path) -> Experiment:
         path = DATA / "evals" / path
     found = checked(read_toml(path), Experiment, path)
 
-    def located(name: str) -> str:
-        return str(path.parent / name) if name not in ("builtin", "none") and (path.parent / name).exists() else name
+    def located(name: str | None, *reserved: str) -> str | None:
+        """A reserved name keeps its meaning, whatever lies beside the file."""
+        return str(path.parent / name) if name and name not in reserved and (path.parent / name).exists() else name
 
-    update: dict[str, Any] = {
-        key: located(name) for key in ("suite", "data", "harness", "rewrites") if (name := getattr(found, key))
-    }
-    update |= {key: [*map(located, getattr(found, key))] for key in ("graphs", "profiles")}
-    update["arms"] = [arm.model_copy(update={"graph": located(arm.graph)}) for arm in found.arms]
-    update["settings"] = {key.lower().replace("-", "_"): value for key, value in found.settings.items()}
-    return found.model_copy(update=update)
+    def name_or_file(name: str) -> str | None:
+        return located(name) if name.endswith(".toml") else name
+
+    return found.model_copy(
+        update={
+            "suite": located(found.suite, *NAMED_SUITES),
+            "data": located(found.data, "builtin"),
+            "harness": located(found.harness, "none"),
+            "rewrites": located(found.rewrites),
+            "graphs": [name_or_file(name) for name in found.graphs],
+            "profiles": [name_or_file(name) for name in found.profiles],
+            "arms": [arm.model_copy(update={"graph": name_or_file(arm.graph)}) for arm in found.arms],
+            "settings": {key.lower().replace("-", "_"): value for key, value in found.settings.items()},
+        }
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ua_agent.errors import UsageError
-from ua_agent.evaluation.experiment import Experiment
+from ua_agent.evaluation.experiment import NAMED_SUITES, Experiment
 from ua_agent.evaluation.reading import Row, hub_rows, read_rows
 from ua_agent.evaluation.suites import ambig
 from ua_agent.evaluation.suites.folders import load_folders
@@ -44,7 +44,7 @@ def load_suite(experiment: Experiment) -> Suite:
     if path.is_file():
         return _ambig(experiment, path)
     if not path.is_dir():
-        raise UsageError(f"{data or name} is no folder, file or suite (builtin, ambig-swe, hil-bench, impasse).")
+        raise UsageError(f"{data or name} is no folder, file or suite ({', '.join(NAMED_SUITES)}).")
     if folders := hil_folders(path):
         return Suite("hil-bench", _select([*map(load_hil, folders)], experiment, path), [path])
     return Suite(path.name, _select(load_folders(path), experiment, path), [path])

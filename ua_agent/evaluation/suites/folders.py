@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -90,10 +91,7 @@ class FolderTask(Task):
         if done.timed_out:
             return Grade(False, f"{done.output}\nThe tests ran out of time.")
         try:
-            found = json.loads(await sandbox.read(reward))
-            if isinstance(found, dict):
-                (found,) = [found[key] for key in ("reward", "resolved") if key in found][:1] or found.values()
-            return Grade(found >= 1, done.output)
+            return Grade(_reward(await sandbox.read(reward)) >= 1, done.output)
         except (OSError, ValueError, TypeError):
             raise InfrastructureError(f"test.sh wrote no reward: {last_words(done.output)}") from None
 
@@ -110,6 +108,17 @@ class FolderTask(Task):
             rm -rf "${{top:-/{part}}}"
             exit $status"""
         return await sandbox.run(command, timeout)
+
+
+def _reward(written: bytes) -> float:
+    """A bare number, or JSON in which it is named or stands alone."""
+    if written.lstrip().startswith(b"{"):
+        scores = json.loads(written)
+        named = [scores[name] for name in ("reward", "resolved") if name in scores]
+        (written,) = named[:1] or scores.values()
+    if not math.isfinite(reward := float(written)):
+        raise ValueError(reward)
+    return reward
 
 
 def _archive(folder: Path) -> bytes:
