@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.overhead import commands, measure, ours
+from benchmarks.overhead import commands, editing, measure, ours
 from ua_agent.workspace import PrivateCopy
 
-STEPS = 12
+STEPS = 20
 
 
 def build(repo: Path, files: int) -> None:
@@ -46,12 +46,14 @@ def command(*arguments):
 
 
 def whole_runs(repo: Path) -> None:
-    script = [f"true; {command}" for command in commands(STEPS)]  # After plain reading, no step would look for changes.
-    for thinking in (0.0, 1.0):
+    for name, script, thinking in [
+        ("No step writes", commands(STEPS), 0.0),
+        ("Every step writes", editing(commands(STEPS), 1), 0.0),
+        ("Every step writes, and the model takes 1 s", editing(commands(STEPS), 1), 1.0),
+    ]:
         small, large = (measure(ours, script, repo=place, thinking=thinking) for place in (None, repo))
-        start = large["start"] - small["start"]
-        step = (large["steps"] - large["first"] - small["steps"] + small["first"]) / (STEPS - 2)
-        print(f"A model that takes {thinking:g} s: start {start:+.1f} s, step {step * 1000:+.0f} ms", flush=True)
+        start, step = (large[figure] - small[figure] for figure in ("start", "step"))
+        print(f"{name}: start {start:+.1f} s, median step {step * 1000:+.0f} ms", flush=True)
 
 
 async def main(folder: Path, files: int) -> None:
@@ -63,6 +65,7 @@ async def main(folder: Path, files: int) -> None:
     await workspace.snapshot()
     _, status = await timed("git status", command("git", "-C", repo, "status"), 10)
     _, looking = await timed("snapshot, no change", workspace.snapshot, 10)
+    await timed("the same, hasty", lambda: workspace.snapshot(hasty=True), 10)
     (workspace.layout.copy / "src/0/0.py").write_text("changed\n")
     tree, _ = await timed("snapshot, one change", workspace.snapshot)
     await timed("patch", lambda: workspace.patch(tree))

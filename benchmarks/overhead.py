@@ -1,6 +1,6 @@
 """Our own overhead beside mini-swe-agent's, through both commands, on a scripted model with no latency.
 
-python -m benchmarks.overhead PATH/TO/mini [--steps 300] [--rounds 3] [--image IMAGE]
+python -m benchmarks.overhead PATH/TO/mini [--steps 300] [--rounds 5] [--image IMAGE]
 
 Install the peer in an environment of its own, with `pip install mini-swe-agent==2.4.6`.
 """
@@ -12,7 +12,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 from tests.support.repos import GREET, make_repo
@@ -45,11 +48,36 @@ def commands(steps):
     return [f"seq {step}0000 {step}9999 | head -c 2000" for step in range(1, steps)]
 
 
+def editing(script, period):
+    return [
+        f"{command}; echo '#' >> greet.py" if step % period == 0 else command for step, command in enumerate(script)
+    ]
+
+
+@contextmanager
+def screen(terminal):
+    """Where an agent's output goes: a terminal that is read at once, or nowhere."""
+    if not terminal:
+        yield subprocess.DEVNULL
+        return
+    reading, writing = os.openpty()
+
+    def drain():
+        with suppress(OSError), open(reading, "rb", buffering=0) as stream:
+            while stream.read(65536):
+                pass
+
+    threading.Thread(target=drain, daemon=True).start()
+    with open(writing, "wb") as stream:
+        yield stream
+
+
 def environment(folder):
     """Nothing of the caller's but the path, so no real key is in play."""
     return {
         "PATH": os.environ["PATH"],
         "HOME": os.environ["HOME"],
+        "TERM": "xterm",
         "OPENAI_API_KEY": "none",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "UA_AGENT_HOME": f"{folder}/state",
@@ -60,7 +88,7 @@ def environment(folder):
     }
 
 
-def ours(server, script, image):
+def ours(server, script, image, terminal):
     server.script(main=[*map(bash, script), submit()])
     sandbox = ["--sandbox", "docker", "--image", image] if image else ["--sandbox", "bwrap"]
     limits = ["--max-steps", "9999", "--max-tokens", "9999999999", "--window", "9999999"]
@@ -68,25 +96,26 @@ def ours(server, script, image):
 
 
 def peer(mini):
-    def command(server, script, image):
+    def command(server, script, image, terminal):
         server.script(main=map(bash, [*script, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"]))
         settings = ["mini.yaml", f"model.model_kwargs.api_base={server.url}"]
         if image:
             settings += ["environment.environment_class=docker", f"environment.image={image}", "environment.cwd=/"]
         # Its plain agent prints nothing, which is its quickest.
-        flags = ["--agent-class", "default", "--model", server.model, "--task", "Look around."]
+        agent = ["--yolo", "--exit-immediately"] if terminal else ["--agent-class", "default"]
+        flags = [*agent, "--model", server.model, "--task", "Look around."]
         return [mini, *flags, *(part for setting in settings for part in ("-c", setting))]
 
     return command
 
 
-def measure(agent, script, image=None, repo=None, thinking=0.0):
+def measure(agent, script, image=None, terminal=False, repo=None, thinking=0.0):
     server = TimedServer(thinking)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, screen(terminal) as output:
         repo = repo or make_repo(Path(folder, "repo"), {"greet.py": GREET})
-        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         began = time.perf_counter()
-        process = subprocess.Popen(agent(server, script, image), cwd=repo, env=environment(folder), **quiet)
+        process = subprocess.Popen(agent(server, script, image, terminal), cwd=repo, env=environment(folder), **streams)
         _, status, usage = os.wait4(process.pid, 0)
         kept = [path for path in Path(folder, "state").rglob("*") if "workspace" not in path.parts]
         stored = sum(path.stat().st_size for path in kept if path.is_file())
@@ -96,6 +125,7 @@ def measure(agent, script, image=None, repo=None, thinking=0.0):
     return {
         "start": server.arrivals[0] - began,
         "steps": server.arrivals[-1] - server.arrivals[0],
+        "step": statistics.median(after - before for before, after in pairwise(server.arrivals)),
         "first": server.arrivals[1] - server.arrivals[0],
         "server": server.work[-1] - server.work[0],
         "processor": usage.ru_utime + usage.ru_stime,
@@ -109,17 +139,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mini")
     parser.add_argument("--steps", type=int, default=300)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--image", default="ua-test:debian")
     given = parser.parse_args()
     script, agents = commands(given.steps), (ours, peer(given.mini))
-    cases = {"local": (script, None), "docker": (script, given.image), "flood": ([FLOOD], None)}
+    cases = {
+        "local": (script,),
+        "editing": (editing(script, 5),),
+        "terminal": (script, None, True),
+        "docker": (script, given.image),
+        "flood": ([FLOOD],),
+    }
     rows = [
         (f"Own time over {given.steps} steps, Docker (s)", "docker", "steps"),
         ("The same, our bubblewrap against its bare host (s)", "local", "steps"),
         ("Of that, the first step (s)", "local", "first"),
         ("Of that, the scripted server (s)", "local", "server"),
-        ("Processor time of that whole run (s)", "local", "processor"),
+        ("The same, with a file changed at every fifth step (s)", "editing", "steps"),
+        ("The same, drawing on a terminal (s)", "terminal", "steps"),
+        ("Processor time of a whole run (s)", "local", "processor"),
         ("Start to first model request (s)", "local", "start"),
         ("Peak memory (MB)", "local", "memory"),
         ("Peak memory with 200 MB of output (MB)", "flood", "memory"),
@@ -128,10 +166,12 @@ def main():
     ]
     # The two take turns, so that a change in the machine's load falls on both.
     runs = {name: [[measure(a, *case) for a in agents] for _ in range(given.rounds)] for name, case in cases.items()}
-    print("| | ua-agent | mini-swe-agent | Ratio |\n|---|---|---|---|")
+    print("| | ua-agent | mini-swe-agent | Ratio | Range |\n|---|---|---|---|---|")
     for label, case, figure in rows:
         mine, theirs = (statistics.median(pair[side][figure] for pair in runs[case]) for side in (0, 1))
-        print(f"| {label} | {mine:.4g} | {theirs:.4g} | {mine / theirs:.2f} |")
+        ratios = sorted(one[figure] / other[figure] for one, other in runs[case])
+        spread = f"{statistics.median(ratios):.2f} | {ratios[0]:.2f} to {ratios[-1]:.2f}"
+        print(f"| {label} | {mine:.4g} | {theirs:.4g} | {spread} |")
 
 
 if __name__ == "__main__":

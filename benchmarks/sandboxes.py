@@ -27,12 +27,14 @@ async def measure(kind: str, folder: Path) -> None:
         await sandbox.start()
         ours, bare = [], []
         for _ in range(200):
+            await asyncio.sleep(0.01)  # A model's turn, in which the next shell starts.
             began = time.perf_counter()
             await sandbox.run(COMMAND, 60)
-            between = time.perf_counter()
+            ours.append(time.perf_counter() - began)
+            await asyncio.sleep(0.01)
+            began = time.perf_counter()
             subprocess.run(["bash", "-c", COMMAND], stdin=subprocess.DEVNULL, capture_output=True)
-            ours.append(between - began)
-            bare.append(time.perf_counter() - between)
+            bare.append(time.perf_counter() - began)
         await sandbox.run("head -c 200000000 /dev/zero", 120)
     finally:
         await sandbox.close()
