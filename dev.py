@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTHON = ENVIRONMENT / "bin/python"
 
 
 def set_up() -> None:
@@ -22,7 +22,7 @@ def set_up() -> None:
         return
     print("Installing into .venv; this takes a minute or two, once.", file=sys.stderr)
     if not PYTHON.with_stem("pip").exists():
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", ".[test]"]
     if subprocess.call(install, cwd=ROOT, stdout=sys.stderr):
         sys.exit("The install failed: see pip's message above.")
@@ -38,12 +38,10 @@ def main(arguments: list[str]) -> None:
         command = [PYTHON, "-m", "pytest", "-q", "--numprocesses", "auto", "--maxprocesses", "4", *arguments[1:]]
     else:
         command = [PYTHON.with_stem("ua-agent"), *arguments]
-    if os.name == "nt":
-        sys.exit(subprocess.call(command))
     os.execv(command[0], command)  # So that Ctrl-C reaches the command alone.
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("ua-agent needs Python 3.11 or later.")
+    if sys.version_info < (3, 11) or sys.platform == "win32":
+        sys.exit("ua-agent needs Python 3.11 or later, on Linux, macOS or WSL.")
     main(sys.argv[1:])

@@ -86,3 +86,9 @@ def test_quick_commands_import_nothing_heavy(argument):
     assert done.returncode == 0
     assert "click" in imported
     assert not imported & {"litellm", "langgraph", "pydantic", "rich", "prompt_toolkit", "docker", "asyncio"}
+
+
+def test_windows_is_sent_to_wsl(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="WSL"):
+        patch.setattr(sys, "platform", "win32")
+        main(["runs"])

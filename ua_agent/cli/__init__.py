@@ -41,12 +41,14 @@ class Commands(click.Group):
         return command
 
     def main(self, args: Sequence[str] | None = None, prog_name: str | None = None, *_: Any, **__: Any) -> NoReturn:
+        if sys.platform == "win32":
+            sys.exit("ua-agent needs Linux or macOS. On Windows, run it inside WSL.")
         given = list(sys.argv[1:] if args is None else args) or ["--help"]
         prepare_streams()
         # By default a thread back from a system call waits 5 ms for a busy one, such as an import, at every call.
         sys.setswitchinterval(0.0002)
         try:
-            code = super().main(given, prog_name, standalone_mode=False, windows_expand_args=False)
+            code = super().main(given, prog_name, standalone_mode=False)
         except Exception as error:
             code = fail(error, as_json="--json" in takewhile("--".__ne__, given))
         sys.exit(code or 0)

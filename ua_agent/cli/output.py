@@ -3,7 +3,6 @@
 import errno
 import io
 import json
-import os
 import sys
 from typing import Any
 
@@ -28,11 +27,11 @@ def prepare_streams() -> None:
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
-            if stream.isatty() and os.name == "posix":
+            if stream.isatty():
                 raw = _Terminal(stream.fileno(), "w", closefd=False)
                 stream = io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, line_buffering=True)
                 setattr(sys, name, stream)
-            stream.reconfigure(errors="backslashreplace")  # A pipe on Windows may not be UTF-8.
+            stream.reconfigure(errors="backslashreplace")  # The locale may not be UTF-8.
 
 
 def at_terminal() -> bool:

@@ -152,7 +152,7 @@ class DockerSandbox(ShellSandbox):
         if not (layout := self.layout):
             return []
         mounts = [Mount(self.top, layout.copy, writable=True)]
-        mounts += [Mount(str(path), path) for path in layout.readable if os.name == "posix" and path.exists()]
+        mounts += [Mount(str(path), path) for path in layout.readable if path.exists()]
         private = environment.private(layout)
         for name in filter(_portable, layout.borrowed):
             source, point = layout.origin / name, layout.copy.resolve() / name

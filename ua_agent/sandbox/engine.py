@@ -63,7 +63,7 @@ def remove_leftovers(home: Path, is_live: Callable[[str], bool]) -> list[str]:
 
 
 class EnginePipe:
-    """The SDK's connections block, and on Windows are not sockets, so each direction gets a thread."""
+    """The SDK's connections block, so each direction gets a thread."""
 
     def __init__(self, connection: Any) -> None:
         from docker.utils.socket import frames_iter

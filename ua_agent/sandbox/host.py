@@ -13,7 +13,7 @@ from ua_agent.sandbox.shell import ShellSandbox, note
 
 
 def problem() -> str | None:
-    return None if os.name == "posix" and shutil.which("sh") else "The host has no POSIX shell: use Docker or WSL."
+    return None if shutil.which("sh") else "There is no `sh` on the PATH: add it, or use Docker."
 
 
 class HostSandbox(ShellSandbox):
