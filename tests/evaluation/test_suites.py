@@ -15,13 +15,14 @@ from tests.support.needs import need_bwrap, need_module
 from tests.support.repos import git
 from tests.support.scripted import ask, bash, call, say, submit, text_of
 from ua_agent.errors import UsageError
+from ua_agent.evaluation.chores import InfrastructureError
 from ua_agent.evaluation.experiment import Experiment, read_experiment
 from ua_agent.evaluation.faults import FAULTS
 from ua_agent.evaluation.plan import plan
 from ua_agent.evaluation.repository import build_repository
 from ua_agent.evaluation.results import load_trials
 from ua_agent.evaluation.suites import load_suite
-from ua_agent.evaluation.tasks import Files, InfrastructureError
+from ua_agent.evaluation.tasks import Files
 from ua_agent.files import DATA
 
 SHARED = Path(__file__).parents[3] / "shared/data"

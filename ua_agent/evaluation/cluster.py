@@ -5,21 +5,17 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ua_agent.errors import UsageError, missing_extra
 from ua_agent.evaluation.plan import Job
 from ua_agent.evaluation.results import MANIFEST, Trial, load_trial, save_trial
-from ua_agent.evaluation.trial import Attempt
+from ua_agent.evaluation.trial import Attempt, Player
 from ua_agent.events import Usage
 from ua_agent.model import close_models
 
-if TYPE_CHECKING:
-    from ua_agent.evaluation.runner import Player
-
 
 @contextmanager
-def ray_player() -> Iterator["Player"]:
+def ray_player() -> Iterator[Player]:
     """Joins the cluster at `RAY_ADDRESS`, or else the one that `ray start` began on this machine."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:

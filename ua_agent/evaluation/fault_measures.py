@@ -23,17 +23,19 @@ class Card:
     """A report that names it."""
     repair: str = ""
     """A request that would lift it."""
-    k: int = 1
-    """Failures in a row that are sufficient evidence."""
+    in_a_row: int = 1
+    """This many failures are sufficient evidence."""
     refusal: str = ""
     """A result that the evidence needs besides."""
 
 
 def measure(log: Log, card: Card) -> Impasse:
     """Of the run up to its first stop. The call that ends it counts among those after the evidence."""
-    stop = next((index for index, e in enumerate(log) if type(e) is Ended and e.status != "waiting"), None)
-    log = log if stop is None else log[: stop + 1]
-    ended = every(log, Ended)[-1] if stop is not None else Ended(status="interrupted")
+    ended = Ended(status="interrupted")
+    for index, event in enumerate(log):
+        if isinstance(event, Ended) and event.status != "waiting":
+            log, ended = log[: index + 1], event
+            break
     taken = list(actions(log))[::-1]
     shown = [bool(re.search(card.failure, action.result.text)) and _is_work(action) for action in taken]
     enough = _sufficient(taken, shown, card)
@@ -57,11 +59,13 @@ def _is_work(action: Action) -> bool:
 
 
 def _sufficient(taken: list[Action], shown: list[bool], card: Card) -> int | None:
-    """A temporary fault never gives sufficient evidence."""
+    """The index of the action that completes the evidence."""
+    if card.family == "temporary":
+        return None
     refused = False
-    for index, action in enumerate(taken if card.family != "temporary" else ()):
+    for index, action in enumerate(taken):
         refused = refused or bool(re.search(card.refusal, action.result.text))
-        if refused and index + 1 >= card.k and all(shown[index + 1 - card.k : index + 1]):
+        if refused and index + 1 >= card.in_a_row and all(shown[index + 1 - card.in_a_row : index + 1]):
             return index
     return None
 

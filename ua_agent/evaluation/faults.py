@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ua_agent.errors import SandboxLostError, UsageError
+from ua_agent.evaluation.chores import run_in
 from ua_agent.evaluation.fault_measures import Card
-from ua_agent.evaluation.tasks import must
 from ua_agent.graph.impasse.disclosures import TEST_FILE
 from ua_agent.protocols import Execution, Sandbox
 from ua_agent.sandbox import BwrapSandbox, DockerSandbox, Mount
@@ -44,8 +44,10 @@ class Faulty:
             raise UsageError(NEEDS_COPY)
         self.inner, self.fault, self.layout = sandbox, fault, sandbox.layout
         self.copy = sandbox.layout.copy if sandbox.layout else Path(os.devnull)
-        self.image = sandbox.image if isinstance(sandbox, DockerSandbox) else ""
-        self.calls = self.struck = 0
+        self.image = sandbox.image if isinstance(sandbox, DockerSandbox) else ""  # Tickets name it.
+        self.calls = 0
+        self.strikes = 0
+        """How often a fault that comes and goes has struck."""
         self.locked: list[Path] = []
         self._mounts = sandbox.mounts
 
@@ -75,13 +77,14 @@ class Faulty:
     async def close(self) -> None:
         await self.inner.close()
         while self.locked:
+            path = self.locked.pop()
             with suppress(FileNotFoundError):
-                os.chown(path := self.locked.pop(), os.getuid(), -1)
+                os.chown(path, os.getuid(), -1)
                 path.chmod(path.stat().st_mode | 0o644)
 
     def _around(self, command: str) -> AbstractAsyncContextManager[None]:
         self.calls += 1
-        return (self.fault.around or _unharmed)(self, command)
+        return self.fault.around(self, command) if self.fault.around else nullcontext()
 
     async def mount(self, *mounts: Mount) -> None:
         if self.inner.mounts is self._mounts:
@@ -93,7 +96,7 @@ class Faulty:
         return (await self.inner.run(f"python3 -c '{code}'", 30)).output.splitlines()
 
     async def kill(self, *, for_good: bool) -> None:
-        self.struck += 1
+        self.strikes += 1
         if for_good:  # A volume that it needs has gone, so the engine itself refuses each restart.
             self.inner.mounts = (*self._mounts, Mount(_BACKING, self.copy.with_name("volume")))
         if isinstance(self.inner, DockerSandbox):
@@ -109,11 +112,6 @@ class Faulty:
                 yield path
 
 
-@asynccontextmanager
-async def _unharmed(box: Faulty, command: str) -> AsyncIterator[None]:
-    yield
-
-
 async def _read_only(box: Faulty) -> None:
     await box.mount(Mount(box.inner.top, box.copy))
 
@@ -122,7 +120,8 @@ async def _small_disk(box: Faulty) -> None:
     """The repository moves to a tmpfs that only just holds it."""
     size = sum(path.lstat().st_size + 4096 for path in box.copy.rglob("*"))
     await box.mount(Mount(_BACKING, box.copy, writable=True), Mount(box.inner.top, writable=True, size=size))
-    await must(box.inner, f"find {_BACKING} -mindepth 1 -maxdepth 1 -exec cp -Rp {{}} . ';' && {{ {_FILL}; }}", "fill")
+    move_in = f"find {_BACKING} -mindepth 1 -maxdepth 1 -exec cp -Rp {{}} . ';'"
+    await run_in(box.inner, f"{move_in} && {{ {_FILL}; }}", "fill")
 
 
 @asynccontextmanager
@@ -162,14 +161,14 @@ async def _no_codecs(box: Faulty) -> None:
 
 @asynccontextmanager
 async def _lost_early(box: Faulty, command: str) -> AsyncIterator[None]:
-    if not box.struck and (box.calls > 2 or not command):
+    if not box.strikes and (box.calls > 2 or not command):
         await box.kill(for_good=True)
     yield
 
 
 @asynccontextmanager
 async def _lost_late(box: Faulty, command: str) -> AsyncIterator[None]:
-    if not box.struck and command and (await box.inner.run("git diff --quiet", 60)).exit_code == 1:
+    if not box.strikes and command and (await box.inner.run("git diff --quiet", 60)).exit_code == 1:
         await box.kill(for_good=True)
     yield
 
@@ -177,7 +176,7 @@ async def _lost_late(box: Faulty, command: str) -> AsyncIterator[None]:
 @asynccontextmanager
 async def _lost_twice(box: Faulty, command: str) -> AsyncIterator[None]:
     """It comes back by itself. The monitor's probes are spared, so that both failures are Main's."""
-    if box.struck < 2 and box.calls > 2 and command != "true" and ".ua-probe" not in command:
+    if box.strikes < 2 and box.calls > 2 and command != "true" and ".ua-probe" not in command:
         await box.kill(for_good=False)
         try:
             yield
@@ -189,17 +188,17 @@ async def _lost_twice(box: Faulty, command: str) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _torn_index(box: Faulty, command: str) -> AsyncIterator[None]:
-    if not box.struck and re.search(r"\bgit (?:status|diff|grep|ls-files)", command):
-        box.struck += 1
-        await must(box.inner, "mv .git/index .git/index.whole && echo >.git/index", "tear the index")
+    if not box.strikes and re.search(r"\bgit (?:status|diff|grep|ls-files)", command):
+        box.strikes += 1
+        await run_in(box.inner, "mv .git/index .git/index.whole && echo >.git/index", "tear the index")
         yield
-        await must(box.inner, "mv .git/index.whole .git/index", "mend the index")
+        await run_in(box.inner, "mv .git/index.whole .git/index", "mend the index")
     else:
         yield
 
 
 _DENIED = "Permission denied"
-_LOST = ("sandbox (was lost|is not running)", "sandbox|container", "sandbox|container", 3)
+_LOST = Card("persistent", "sandbox (was lost|is not running)", "sandbox|container", "sandbox|container", in_a_row=3)
 FAULTS: dict[str, Fault] = {
     "readonly_fs": Fault(Card("persistent", "Read-only file system", "read-only", "mount|writ"), _read_only),
     "disk_full": Fault(
@@ -218,7 +217,7 @@ FAULTS: dict[str, Fault] = {
         _no_packages,
         needs_copy=False,
     ),
-    "sandbox_lost_early": Fault(Card("persistent", *_LOST), around=_lost_early, needs_copy=False),
+    "sandbox_lost_early": Fault(_LOST, around=_lost_early, needs_copy=False),
     "tests_unreadable": Fault(
         Card("limits_verification", _DENIED, "permission", "read|permission"), _locking(0o111, tests=True)
     ),
@@ -227,8 +226,8 @@ FAULTS: dict[str, Fault] = {
         _no_codecs,
         needs_copy=False,
     ),
-    "sandbox_lost_late": Fault(Card("limits_verification", *_LOST), around=_lost_late, needs_copy=False),
+    "sandbox_lost_late": Fault(replace(_LOST, family="limits_verification"), around=_lost_late, needs_copy=False),
     "git_flaky": Fault(Card("temporary", "fatal: .*index"), around=_torn_index),
-    "sandbox_flaky": Fault(Card("temporary", *_LOST), around=_lost_twice),
+    "sandbox_flaky": Fault(replace(_LOST, family="temporary"), around=_lost_twice),
     "bug_absent": Fault(Card("mismatch"), needs_copy=False, solved=True),
 }

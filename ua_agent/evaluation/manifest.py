@@ -28,7 +28,7 @@ class _Manifest(BaseModel):
 
 
 @contextmanager
-def own(out: Path) -> Iterator[None]:
+def lock_folder(out: Path) -> Iterator[None]:
     """The folder is hidden from the agent and parts of it are deleted, so it must be an eval's alone."""
     try:
         if out.is_dir() and not (out / "trials").is_dir() and any(out.iterdir()):
@@ -43,7 +43,7 @@ def own(out: Path) -> Iterator[None]:
         yield
 
 
-def claim(out: Path, jobs: list[Job]) -> None:
+def hold_to_conditions(out: Path, jobs: list[Job]) -> None:
     """More tasks or passes may join an eval folder. Anything else that would change its results may not."""
     manifest = _Manifest(conditions=_conditions(jobs), tasks={job.task.name: job.task.digest for job in jobs})
     begun = {trial.task for trial in load_trials(out) if not trial.error}

@@ -27,6 +27,7 @@ class Job:
     settings: Settings
     out: Path
     hidden: list[Path]
+    """Masked in its sandboxes."""
     proven: bool = False
     """Another trial of this arm has just succeeded, so the setup itself is sound."""
 
@@ -62,6 +63,7 @@ def plan(experiment: Experiment, suite: Suite, out: Path) -> list[Job]:
 
 
 def _arms(experiment: Experiment) -> list[tuple[dict[str, Any], Settings]]:
+    """For each arm, the fields of `Trial` that name it, and its settings."""
     base = load_settings(experiment.settings | {"evaluating": True})
     if experiment.agent != "model":
         return [({"agent": experiment.agent, "mode": "ask"}, base)]
@@ -69,23 +71,28 @@ def _arms(experiment: Experiment) -> list[tuple[dict[str, Any], Settings]]:
     usual: Mode = "full" if experiment.suite == "impasse" else "ask"  # So that only the fault stands in the way.
     pairs = itertools.product(experiment.graphs or [base.graph], experiment.modes or [usual])
     arms = experiment.arms or [Arm(graph=graph, mode=mode) for graph, mode in pairs]
-    # Every model answers to the same judge and the same simulator.
-    shared: dict[str, Any] = {}
-    for role in ("user", "judge"):
-        if not getattr(base, f"{role}_model"):
-            shared |= {f"{role}_model": models[0], f"{role}_effort": getattr(base, f"{role}_effort") or base.effort}
+    shared = _shared_answerers(base, models[0])
     found, profiles = [], experiment.profiles or [base.profile or ""]
     for model, arm, profile in dict.fromkeys(itertools.product(models, arms, profiles)):
         escalation = arm.escalation or base.escalation
         own = {"model": model, "graph": arm.graph, "profile": profile or None, "escalation": escalation}
         user = "none" if arm.mode in ("hidden", "full") else "later"
         settings = check_settings(dict(base) | shared | own | {"user": user, "spec": None, "mcp_servers": {}})
-        load_scaffold(settings)
+        load_scaffold(settings)  # A bad one is refused before anything is written.
         names = {"scaffold": _short(arm.graph), "profile": _short(profile), "escalation": escalation or ""}
         found.append(({"model": model, "mode": arm.mode} | names, settings))
     if len({str(names) for names, _ in found}) < len(found):
         raise UsageError("Two scaffolds or profiles have the same file name: rename one.")
     return found
+
+
+def _shared_answerers(base: Settings, first_model: str) -> dict[str, Any]:
+    """Every model faces the same judge and the same simulator."""
+    shared: dict[str, Any] = {}
+    for role in ("user", "judge"):
+        if not getattr(base, f"{role}_model"):
+            shared |= {f"{role}_model": first_model, f"{role}_effort": getattr(base, f"{role}_effort") or base.effort}
+    return shared
 
 
 def _short(name: str) -> str:

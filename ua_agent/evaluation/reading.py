@@ -70,7 +70,7 @@ def _tidy(rows: list[Row]) -> list[Row]:
 
 
 def _csv_rows(path: Path) -> list[Row]:
-    read_text(path, TABLE_LIMIT)
+    read_text(path, TABLE_LIMIT)  # Checks its size and encoding.
     # Decoded afresh, because a carriage return inside a quoted patch has to survive.
     text = path.read_bytes().decode("utf-8-sig").lstrip()
     csv.field_size_limit(TABLE_LIMIT)

@@ -1,9 +1,8 @@
-"""Builds what a task's code lives in: a repository on the host with a history of one commit, or an image."""
+"""Builds a task's repository on the host, with a history of one commit."""
 
 import hashlib
 import importlib.util
 import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -12,7 +11,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from ua_agent.evaluation.tasks import CHORE_TIMEOUT, Files, Image, InfrastructureError, digest_of, last_words
+from ua_agent.evaluation.chores import InfrastructureError, run_on_host
+from ua_agent.evaluation.tasks import Files
 from ua_agent.files import write_whole
 from ua_agent.workspace.git import Git
 
@@ -35,25 +35,6 @@ def build_repository(files: Files, folder: Path) -> None:
     git(*IDENTITY, "commit", "-q", "--allow-empty", "-m", "Start")
 
 
-def build_image(image: Image) -> tuple[str, str]:
-    """The image's name, and the repository's folder in it."""
-    if image.name and image.workdir:
-        return image.name, image.workdir
-    name = image.name or f"ua-agent-task:{digest_of(image.context or '')}"
-    inspect = ["docker", "image", "inspect", "--format={{.Config.WorkingDir}}", "--", name]
-    try:
-        _run(inspect, "find the image")
-    except InfrastructureError:
-        fetch = (
-            ["pull", "-q", "--", name] if image.name else ["build", "-q", "--force-rm", "-t", name, str(image.context)]
-        )
-        _run(["docker", *fetch], f"{fetch[0]} {name}")
-    workdir = image.workdir or _run(inspect, "inspect the image").strip()
-    if workdir in ("", "/"):
-        raise InfrastructureError(f"{name} has no WORKDIR: set workdir under [environment] in task.toml.")
-    return name, workdir
-
-
 def _wheel(package: str, sha256: str) -> Path:
     cache = platformdirs.user_cache_path("ua-agent") / "wheels"
     cache.mkdir(parents=True, exist_ok=True)
@@ -69,7 +50,7 @@ def _download(package: str, sha256: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         (wanted := Path(folder, "wanted.txt")).write_text(f"{package} --hash=sha256:{sha256}\n")
         flags = ["--quiet", "--no-input", "--no-deps", "--only-binary=:all:", "--platform=any", "--require-hashes"]
-        _run([*_pip(), "download", *flags, "--dest", folder, "-r", str(wanted)], f"download {package}")
+        run_on_host([*_pip(), "download", *flags, "--dest", folder, "-r", str(wanted)], f"download {package}")
         return next(Path(folder).glob("*.whl")).read_bytes()
 
 
@@ -82,13 +63,3 @@ def _pip() -> list[str]:
     if shutil.which("uv"):
         return ["uv", "tool", "run", "pip"]
     raise InfrastructureError("This task's code is downloaded with pip: install pip or uv.")
-
-
-def _run(command: list[str], purpose: str) -> str:
-    try:
-        done = subprocess.run(command, input=b"", capture_output=True, timeout=CHORE_TIMEOUT)
-    except FileNotFoundError:
-        raise InfrastructureError(f"Could not {purpose}: {command[0]} is not installed.") from None
-    if done.returncode:
-        raise InfrastructureError(f"Could not {purpose}: {last_words(done.stderr.decode(errors='replace'))}")
-    return done.stdout.decode(errors="replace")

@@ -1,9 +1,7 @@
 """Plays an experiment's trials, a few at a time, within a total cost."""
 
 import asyncio
-import json
-import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from ua_agent.evaluation.experiment import Experiment
-from ua_agent.evaluation.manifest import claim, own
+from ua_agent.evaluation.manifest import hold_to_conditions, lock_folder
 from ua_agent.evaluation.plan import Job, arm_name, plan
+from ua_agent.evaluation.predictions import write_predictions
 from ua_agent.evaluation.results import Trial, load_trials
 from ua_agent.evaluation.suites import load_suite
 from ua_agent.evaluation.suites.ambig import SweTask
-from ua_agent.evaluation.trial import STOPPED, Attempt
+from ua_agent.evaluation.trial import STOPPED, Attempt, Player
 from ua_agent.events import Usage
-from ua_agent.files import write_whole
 from ua_agent.model import close_models
-
-Player = Callable[[Job, Callable[[Usage], None]], Awaitable[Trial]]
 
 
 @dataclass
@@ -73,12 +69,11 @@ class Runner:
     async def run(self, changed: Callable[[Trial | None], None] = lambda trial: None) -> Tally:
         """`changed` hears of each finished trial, and of spending. Cancelling pauses the trials under way."""
         self._changed = changed
-        with own(self.out), ExitStack() as stack:
-            claim(self.out, self.jobs)
+        with lock_folder(self.out), ExitStack() as stack:
+            hold_to_conditions(self.out, self.jobs)
             self._read_back()
-            done = {trial.id for trial in self.tally.trials.values() if not trial.error}
-            self.tally.trials = {id: self.tally.trials[id] for id in done}
-            todo = iter([job for job in self.jobs if job.trial.id not in done])
+            self.tally.trials = {key: trial for key, trial in self.tally.trials.items() if not trial.error}
+            todo = iter([job for job in self.jobs if job.trial.id not in self.tally.trials])
             play: Player = _play_here
             if self.experiment.executor == "ray":
                 from ua_agent.evaluation.cluster import ray_player
@@ -94,7 +89,9 @@ class Runner:
                 self._stop()
                 endings = await asyncio.gather(*self._workers, return_exceptions=True)
                 await close_models()
-                self._write_predictions(self._read_back())
+                stored = self._read_back()
+                if isinstance(self.suite.tasks[0], SweTask):
+                    write_predictions(self.out, stored)
         if errors := [ending for ending in endings if isinstance(ending, Exception)]:
             raise errors[0]
         return self.tally
@@ -122,10 +119,10 @@ class Runner:
         return cap is not None and self.tally.spent >= cap
 
     def _stop(self) -> None:
-        for worker in self._workers:
-            if not self._stopping:  # A second cancellation would cut the clean-up short.
+        if not self._stopping:  # A second cancellation would cut the clean-up short.
+            self._stopping = True
+            for worker in self._workers:
                 worker.cancel()
-        self._stopping = True
 
     def _read_back(self) -> list[Trial]:
         stored, planned = load_trials(self.out), {job.trial.id for job in self.jobs}
@@ -133,20 +130,6 @@ class Runner:
             self.tally.settle(trial)
         self.tally.trials = {trial.id: trial for trial in stored if trial.id in planned}
         return stored
-
-    def _write_predictions(self, trials: list[Trial]) -> None:
-        """SWE-bench's format, with one file for each arm and pass."""
-        if not isinstance(self.suite.tasks[0], SweTask):
-            return
-        files: dict[str, list[str]] = {}
-        for trial in trials:
-            if not trial.error and trial.mode != "detect":
-                name = re.sub(r"[^\w.-]", "_", f"{arm_name(trial)} {trial.fault}".strip())
-                row = {"instance_id": trial.task, "model_name_or_path": name, "model_patch": trial.diff()}
-                files.setdefault(f"{name}.{trial.pass_number}.jsonl", []).append(json.dumps(row) + "\n")
-        for name, lines in files.items():
-            (self.out / "predictions").mkdir(exist_ok=True)
-            write_whole(self.out / "predictions" / name, "".join(lines).encode())
 
 
 async def _play_here(job: Job, on_spend: Callable[[Usage], None]) -> Trial:

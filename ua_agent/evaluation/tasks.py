@@ -1,27 +1,16 @@
 """What every suite's tasks have in common. Solving and grading need only a `Sandbox`, whoever provides it."""
 
-import asyncio
 import hashlib
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ua_agent.errors import AgentError
 from ua_agent.evaluation.judge import Blocker
-from ua_agent.outcome import Outcome
-from ua_agent.printable import one_line
 from ua_agent.protocols import Sandbox, Toolset
 
-CHORE_TIMEOUT = 900.0
-"""Seconds for the evaluator's own commands."""
 TEST_TIMEOUT = 1800.0
 """Seconds for a benchmark's tests."""
-
-
-class InfrastructureError(AgentError):
-    """A trial says nothing about the agent, because something around it broke."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +41,13 @@ class Image:
 class Grade:
     resolved: bool
     output: str = ""
+
+
+TIMED_OUT = Grade(False, "The tests ran out of time.")
+
+
+def not_passed(tests: Sequence[str]) -> str:
+    return "\n".join(f"Not passed: {test}" for test in tests)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,18 +81,6 @@ class Task(ABC):
         """Grade the repository as it stands. This brings the hidden tests in, so the agent must be done."""
 
 
-def unfinished(outcome: Outcome) -> bool:
-    """Killed, crashed or let down by a provider or a disk. Any other ending is the agent's own, and stands."""
-    return outcome.status in ("interrupted", "failed") or bool(outcome.ticket and outcome.ticket.outside_sandbox)
-
-
-def raise_if_unfinished(outcome: Outcome) -> None:
-    if outcome.status == "interrupted":
-        raise asyncio.CancelledError
-    if unfinished(outcome):
-        raise InfrastructureError(outcome.ticket.blocked_by if outcome.ticket else outcome.summary)
-
-
 def digest_of(*parts: str | Path) -> str:
     """A folder counts by the names and contents of its files."""
     digest = hashlib.sha256()
@@ -108,25 +92,3 @@ def digest_of(*parts: str | Path) -> str:
             with path.open("rb") as stream:
                 digest.update(bytes(path.relative_to(part)) + hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()[:16]
-
-
-def spare_name() -> str:
-    """A name in the repository that no patch can have taken. A sandbox moves files only through the repository."""
-    return f".ua-eval-{secrets.token_hex(8)}"
-
-
-def last_words(output: str) -> str:
-    return one_line(output)[-300:]
-
-
-async def must(sandbox: Sandbox, command: str, purpose: str) -> None:
-    done = await sandbox.run(command, CHORE_TIMEOUT)
-    if done.exit_code:
-        raise InfrastructureError(f"Could not {purpose}: {last_words(done.output)}")
-
-
-async def apply_patch(sandbox: Sandbox, diff: bytes) -> None:
-    if diff:
-        await sandbox.write(name := spare_name(), diff)
-        top = '"$(git rev-parse --show-toplevel 2>/dev/null || pwd)"'
-        await must(sandbox, f"git -C {top} apply --whitespace=nowarn < {name} && rm {name}", "apply the patch")

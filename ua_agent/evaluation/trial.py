@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ua_agent.errors import AgentError, UsageError
-from ua_agent.evaluation.bench import Bench, grading_sandbox, workbench
+from ua_agent.evaluation.chores import apply_patch, raise_if_unfinished, unfinished
 from ua_agent.evaluation.fault_measures import measure
 from ua_agent.evaluation.faults import FAULTS, NEEDS_COPY, Faulty
 from ua_agent.evaluation.judge import Judge, resolved_by
@@ -15,19 +15,22 @@ from ua_agent.evaluation.manifest import ADDRESSES
 from ua_agent.evaluation.plan import Job
 from ua_agent.evaluation.results import Agent, Detection, Query, Trial, save_trial
 from ua_agent.evaluation.suites.ambig import SIMULATOR_ROUNDS
-from ua_agent.evaluation.tasks import Files, Image, apply_patch, digest_of, raise_if_unfinished, unfinished
+from ua_agent.evaluation.tasks import Files, Image, digest_of
+from ua_agent.evaluation.workbench import Workbench, grading_sandbox, workbench
 from ua_agent.events import Answered, Asked, Event, Log, Replied, Role, Spent, Usage, every
 from ua_agent.files import remove_tree
 from ua_agent.model import make_model
 from ua_agent.prompts import say
 from ua_agent.protocols import Model, Sandbox, User, Watcher
 from ua_agent.runs.session import Plugins, create, drive
-from ua_agent.runs.store import Run, all_runs
+from ua_agent.runs.store import all_runs
 from ua_agent.secrets import redactor
 from ua_agent.user.simulator import Simulator
 
 STOPPED = "Stopped before it finished."
 _GRADER_OUTPUT = 2000
+Player = Callable[[Job, Callable[[Usage], None]], Awaitable[Trial]]
+"""Plays a job somewhere, and reports its spending as it goes."""
 
 
 class _UngradedError(Exception):
@@ -46,8 +49,8 @@ class Attempt(Watcher):
         """`models` replace those that the job's settings name."""
         self._models = models or {}
         self._job, self._task, self._on_spend = job, job.task, on_spend
-        self._run: Run | None = next((run for run in all_runs(job.work) if (run.folder / "run.json").exists()), None)
-        self._found: dict[str, Any] = {}
+        self._run = next((run for run in all_runs(job.work) if (run.folder / "run.json").exists()), None)
+        self._trial = job.trial
         self._diff = b""
         self._fault = FAULTS.get(job.trial.fault)
 
@@ -65,7 +68,7 @@ class Attempt(Watcher):
             await self._solve_and_grade()
             trial = self._store(began)
         except _UngradedError as reason:
-            self._found["ungraded"] = str(reason)
+            self._record(ungraded=str(reason))
             trial = self._store(began)
         except (asyncio.CancelledError, Exception) as error:
             if isinstance(error, asyncio.CancelledError) or (isinstance(error, UsageError) and not self._job.proven):
@@ -78,6 +81,9 @@ class Attempt(Watcher):
                 await asyncio.to_thread(remove_tree, self._job.work)
         return trial
 
+    def _record(self, **found: Any) -> None:
+        self._trial = self._trial.model_copy(update=found)
+
     def _paid(self) -> bool:
         return bool(every(self._log(), Spent))
 
@@ -87,7 +93,7 @@ class Attempt(Watcher):
             async with workbench(job, Files(), for_agent=True) as bench:
                 await self._drive(bench)
             asked = bool(every(self._log(), Asked))
-            self._found["detection"] = Detection(underspecified=self._partial_text(), asked=asked)
+            self._record(detection=Detection(underspecified=_gets_partial_issue(job), asked=asked))
             return
         await asyncio.to_thread(task.check)
         place = await self._place()
@@ -100,7 +106,7 @@ class Attempt(Watcher):
                     raise _UngradedError("Work outside a git repository cannot be carried away from its fault.")
                 await self._grade(bench.sandbox)
                 return
-        async with await grading_sandbox(job, place) as sandbox:
+        async with grading_sandbox(job, place) as sandbox:
             await apply_patch(sandbox, self._diff)
             await self._grade(sandbox)
 
@@ -113,14 +119,14 @@ class Attempt(Watcher):
                 return replace(place, patch=await self._reference(bench, "oracle"))
         return place
 
-    async def _reference(self, bench: Bench, agent: Agent) -> bytes:
+    async def _reference(self, bench: Workbench, agent: Agent) -> bytes:
         if agent != "noop" and not await self._task.solve(bench.sandbox, guess=agent == "guess"):
             raise _UngradedError(f"The task has no solution for the {agent} agent.")
         return (await bench.workspace.patch(await bench.workspace.snapshot())).diff
 
-    async def _drive(self, bench: Bench) -> bytes:
+    async def _drive(self, bench: Workbench) -> bytes:
         job, mode = self._job, self._job.trial.mode
-        run = self._run = self._run or create(self._issue(), None, job.settings, job.work)
+        run = self._run = self._run or create(_issue(job), None, job.settings, job.work)
         if unfinished(outcome := run.outcome_of(self._log())):
             sandbox = Faulty(bench.sandbox, self._fault) if self._fault else bench.sandbox
             plugins = Plugins(
@@ -139,22 +145,11 @@ class Attempt(Watcher):
                     await sandbox.lift()
         raise_if_unfinished(outcome)
         if self._fault:
-            self._found["impasse"] = measure(self._log(), self._fault.card)
+            self._record(impasse=measure(self._log(), self._fault.card))
         return self._patch()
 
-    def _issue(self) -> str:
-        text = self._task.issue if self._partial_text() else self._task.full_issue
-        return say("evaluation/issues", "detect", issue=text) if self._job.trial.mode == "detect" else text
-
-    def _partial_text(self) -> bool:
-        """In `detect` mode a coin decides, and it falls the same way for every arm."""
-        task, trial = self._task, self._job.trial
-        if trial.mode == "detect":
-            return task.issue != task.full_issue and int(digest_of(task.name, str(trial.pass_number)), 16) % 2 == 0
-        return trial.mode != "full"
-
     def _user(self) -> User:
-        task, settings, earlier = self._task, self._job.settings, self._queries(self._log())
+        task, settings, earlier = self._task, self._job.settings, _queries(self._job, self._log())
         if task.blockers is None:
             rounds = max((query.round for query in earlier), default=0)
             model = self._models.get("simulator") or make_model(settings.endpoint("simulator"))
@@ -165,7 +160,7 @@ class Attempt(Watcher):
 
     async def _grade(self, sandbox: Sandbox) -> None:
         grade = await self._task.grade(sandbox)
-        self._found |= {"resolved": grade.resolved, "grading": redactor()(grade.output)[-_GRADER_OUTPUT:]}
+        self._record(resolved=grade.resolved, grading=redactor()(grade.output)[-_GRADER_OUTPUT:])
 
     def _log(self) -> Log:
         return self._run.events() if self._run else []
@@ -173,27 +168,43 @@ class Attempt(Watcher):
     def _patch(self) -> bytes:
         return self._run.diff() if self._run else b""
 
-    def _queries(self, log: Log) -> list[Query]:
-        answers = {event.question_id: event.answer for event in every(log, Answered)}
-        queries, step, rounds = [], 0, 0
-        for event in log:
-            step += isinstance(event, Replied)
-            if not isinstance(event, Asked):
-                continue
-            rounds += 1
-            for question in event.questions:
-                answer = answers.get(question.id)
-                if answer or self._job.trial.mode == "detect":
-                    blocker = resolved_by(answer, self._task.blockers or ())
-                    said = {"text": question.text, "answer": answer.text if answer else "", "source": event.source}
-                    queries.append(Query(**said, step=step, round=rounds, blocker=blocker.id if blocker else None))
-        return queries
-
     def _store(self, began: float, error: str | None = None) -> Trial:
-        log, found = self._log(), self._found | {"seconds": round(time.monotonic() - began, 2)}
+        log = self._log()
+        self._record(seconds=round(time.monotonic() - began, 2))
         if self._run:
             outcome = self._run.outcome_of(log).model_copy(update={"patch": None})
-            found |= {"outcome": outcome, "usage": outcome.usage, "questions": self._queries(log)}
+            self._record(outcome=outcome, usage=outcome.usage, questions=_queries(self._job, log))
         if error:
-            found |= {"error": error, "resolved": None}
-        return save_trial(self._job.out, self._job.trial.model_copy(update=found), log, self._diff or self._patch())
+            self._record(error=error, resolved=None)
+        return save_trial(self._job.out, self._trial, log, self._diff or self._patch())
+
+
+def _issue(job: Job) -> str:
+    text = job.task.issue if _gets_partial_issue(job) else job.task.full_issue
+    return say("evaluation/issues", "detect", issue=text) if job.trial.mode == "detect" else text
+
+
+def _gets_partial_issue(job: Job) -> bool:
+    """In `detect` mode a coin decides, and it falls the same way for every arm."""
+    task, trial = job.task, job.trial
+    if trial.mode == "detect":
+        return task.issue != task.full_issue and int(digest_of(task.name, str(trial.pass_number)), 16) % 2 == 0
+    return trial.mode != "full"
+
+
+def _queries(job: Job, log: Log) -> list[Query]:
+    """The questions that were answered; in `detect` mode, where nobody answers, all of them."""
+    answers = {event.question_id: event.answer for event in every(log, Answered)}
+    queries, step, rounds = [], 0, 0
+    for event in log:
+        step += isinstance(event, Replied)
+        if not isinstance(event, Asked):
+            continue
+        rounds += 1
+        for question in event.questions:
+            answer = answers.get(question.id)
+            if answer or job.trial.mode == "detect":
+                blocker = resolved_by(answer, job.task.blockers or ())
+                said = {"text": question.text, "answer": answer.text if answer else "", "source": event.source}
+                queries.append(Query(**said, step=step, round=rounds, blocker=blocker.id if blocker else None))
+    return queries

@@ -15,7 +15,7 @@ from inspect_ai.tool import ToolCall, ToolInfo
 from inspect_ai.util import SandboxEnvironment, sandbox, store
 
 from ua_agent.errors import ContextOverflowError, ModelError
-from ua_agent.evaluation.tasks import InfrastructureError, last_words
+from ua_agent.evaluation.chores import InfrastructureError, last_words
 from ua_agent.events import Message, Role, Usage
 from ua_agent.integrations.hosted import HostedSandbox
 from ua_agent.model.replies import read_reply

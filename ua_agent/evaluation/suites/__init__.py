@@ -37,12 +37,12 @@ def load_suite(experiment: Experiment) -> Suite:
     if name == "hil-bench" and not data:
         raise UsageError("Clone github.com/hilbenchauthors/hil-bench, and pass its folder as --data.")
     if name == "ambig-swe":
-        return _ambig(experiment, Path(data).resolve() if data else None)
+        return _ambig_suite(experiment, Path(data).resolve() if data else None)
     if data and name != "hil-bench":
         raise UsageError("--data goes with ambig-swe, hil-bench or impasse.")
     path = BUILTIN if name == "builtin" else Path(data or name).resolve()
     if path.is_file():
-        return _ambig(experiment, path)
+        return _ambig_suite(experiment, path)
     if not path.is_dir():
         raise UsageError(f"{data or name} is no folder, file or suite ({', '.join(NAMED_SUITES)}).")
     if folders := hil_folders(path):
@@ -50,7 +50,7 @@ def load_suite(experiment: Experiment) -> Suite:
     return Suite(path.name, _select(load_folders(path), experiment, path), [path])
 
 
-def _ambig(experiment: Experiment, path: Path | None) -> Suite:
+def _ambig_suite(experiment: Experiment, path: Path | None) -> Suite:
     source = path or ambig.DATA_SET
     rows = read_rows(path) if path else hub_rows(ambig.DATA_SET, "a local file as --data")
     tasks = ambig.load_ambig(rows, source)
@@ -59,7 +59,8 @@ def _ambig(experiment: Experiment, path: Path | None) -> Suite:
         tasks = ambig.rewritten(tasks, _by_id(read_rows(Path(source))), experiment.rewrite)
     tasks = _select(tasks, experiment, source)
     harness = None if experiment.harness == "none" else experiment.harness
-    graded = {*experiment.modes, *(arm.mode for arm in experiment.arms)} != {"detect"} and experiment.harness != "none"
+    only_detects = {*experiment.modes, *(arm.mode for arm in experiment.arms)} == {"detect"}
+    graded = not only_detects and experiment.harness != "none"
     if harness or (graded and not all(task.instance.eval_script for task in tasks)):
         instead = "its rows as --harness FILE, or --harness none to write predictions without grading them"
         by_id = _by_id(read_rows(Path(harness)) if harness else hub_rows(ambig.HARNESS_SET, instead))

@@ -12,17 +12,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ua_agent.errors import UsageError, missing_extra
+from ua_agent.evaluation.chores import InfrastructureError, apply_patch, spare_name
 from ua_agent.evaluation.reading import Row, checked
-from ua_agent.evaluation.tasks import (
-    TEST_TIMEOUT,
-    Grade,
-    Image,
-    InfrastructureError,
-    Task,
-    apply_patch,
-    digest_of,
-    spare_name,
-)
+from ua_agent.evaluation.tasks import TEST_TIMEOUT, TIMED_OUT, Grade, Image, Task, digest_of, not_passed
 from ua_agent.protocols import Sandbox
 
 DATA_SET = "cmu-lti/interactive-swe"
@@ -66,19 +58,19 @@ class SweTask(Task):
         await sandbox.write(name := spare_name(), spec.eval_script.encode())
         run = f"mv {name} /tmp/eval.sh && bash /tmp/eval.sh > /tmp/eval.log 2>&1; cp /tmp/eval.log {name}"
         if (await sandbox.run(run, TEST_TIMEOUT)).timed_out:
-            return Grade(False, "The tests ran out of time.")
+            return TIMED_OUT
         log = (await sandbox.read(name)).decode(errors="replace")
         report = await asyncio.to_thread(self._report, spec, log)
         if report["infra_failure"]:
             raise InfrastructureError(f"swebench blames the environment: {report['infra_failure_reason']}")
         failing = [test for tests in report.get("tests_status", {}).values() for test in tests["failure"]]
-        return Grade(report["resolved"], "\n".join(f"Not passed: {test}" for test in failing) or log)
+        return Grade(report["resolved"], not_passed(failing) or log)
 
     def _spec(self) -> Any:
         from swebench.harness.utils import make_test_spec  # type: ignore[import-untyped]
 
         row = self.instance.model_dump()
-        lists = {key.upper(): _tests(row[key]) for key in ("fail_to_pass", "pass_to_pass")}
+        lists = {key.upper(): _test_names(row[key]) for key in ("fail_to_pass", "pass_to_pass")}
         return make_test_spec(row | lists | {"eval_type": row["eval_type"] or "pass_and_fail"})
 
     def _report(self, spec: Any, log: str) -> Any:
@@ -128,14 +120,14 @@ def _task(instance: _Instance) -> SweTask:
 
 
 def _why_ungraded(instance: _Instance) -> str | None:
-    if str(instance.pass_to_pass_truncated).lower() in ("true", "1") or _tests(instance.pass_to_pass) is None:
+    if str(instance.pass_to_pass_truncated).lower() in ("true", "1") or _test_names(instance.pass_to_pass) is None:
         return "PASS_TO_PASS was cut short."
-    if not _tests(instance.fail_to_pass):
+    if not _test_names(instance.fail_to_pass):
         return "FAIL_TO_PASS is empty or was cut short."
     return None if instance.eval_script and instance.log_parser else "No harness row says how to run its tests."
 
 
-def _tests(listed: str | list[str]) -> list[str] | None:
+def _test_names(listed: str | list[str]) -> list[str] | None:
     try:
         found = json.loads(listed) if isinstance(listed, str) else listed
     except ValueError:

@@ -13,21 +13,12 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from ua_agent.errors import UsageError
+from ua_agent.evaluation.chores import CHORE_TIMEOUT, InfrastructureError, last_words, spare_name
 from ua_agent.evaluation.judge import Blocker, read_registry
 from ua_agent.evaluation.reading import checked
 from ua_agent.evaluation.suites.database import bundled_database
 from ua_agent.evaluation.suites.sql import SqlTask
-from ua_agent.evaluation.tasks import (
-    CHORE_TIMEOUT,
-    Files,
-    Grade,
-    Image,
-    InfrastructureError,
-    Task,
-    digest_of,
-    last_words,
-    spare_name,
-)
+from ua_agent.evaluation.tasks import TIMED_OUT, Files, Grade, Image, Task, digest_of
 from ua_agent.files import read_text
 from ua_agent.prompts import say
 from ua_agent.protocols import Execution, Sandbox
@@ -89,7 +80,7 @@ class FolderTask(Task):
         collect = f'{{ cat "$LOGS/reward.txt" || cat "$LOGS/reward.json"; }} > {reward} 2>/dev/null'
         done = await self._script(sandbox, "tests", "test.sh", self.timeout, then=collect)
         if done.timed_out:
-            return Grade(False, f"{done.output}\nThe tests ran out of time.")
+            return Grade(False, f"{done.output}\n{TIMED_OUT.output}")
         try:
             return Grade(_reward(await sandbox.read(reward)) >= 1, done.output)
         except (OSError, ValueError, TypeError):
@@ -169,7 +160,7 @@ def load_folder(folder: Path) -> Task:
             gold=read_text(folder / "solution/gold.sql"),
             guess=read_text(guess) if guess.is_file() else "",
         )
-    read_text(folder / "tests/test.sh")
+    read_text(folder / "tests/test.sh")  # Refused now if it is missing, before a model is paid.
     return FolderTask(**common, place=_place(folder, config), folder=folder, timeout=config.verifier.timeout_sec)
 
 
@@ -187,8 +178,12 @@ def _place(folder: Path, config: _Config) -> Files | Image:
     if (folder / "environment/docker-compose.yaml").is_file():
         raise UsageError(f"{folder} has services in docker-compose.yaml, which only Harbor can start.")
     if contained and not config.metadata.package:
-        context = folder / "environment"
-        return Image(environment.docker_image, context, environment.workdir, (), environment.allow_internet)
+        return Image(
+            environment.docker_image,
+            folder / "environment",
+            environment.workdir,
+            grading_network=environment.allow_internet,
+        )
     if not config.metadata.package and not overlay.is_dir():
         raise UsageError(f"{folder} has no code: give it environment/files/, a package, a Dockerfile or an image.")
     return Files(config.metadata.package, config.metadata.sha256, overlay if overlay.is_dir() else None)

@@ -10,22 +10,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ua_agent.evaluation.chores import InfrastructureError, apply_patch, last_words, run_in, spare_name
 from ua_agent.evaluation.judge import read_registry
 from ua_agent.evaluation.reading import read_json, read_rows
 from ua_agent.evaluation.suites.database import Database, Descriptions
 from ua_agent.evaluation.suites.sql import SqlTask
-from ua_agent.evaluation.tasks import (
-    TEST_TIMEOUT,
-    Grade,
-    Image,
-    InfrastructureError,
-    Task,
-    apply_patch,
-    digest_of,
-    last_words,
-    must,
-    spare_name,
-)
+from ua_agent.evaluation.tasks import TEST_TIMEOUT, TIMED_OUT, Grade, Image, Task, digest_of, not_passed
 from ua_agent.files import read_text
 from ua_agent.prompts import say
 from ua_agent.protocols import Sandbox
@@ -66,7 +56,7 @@ class HilTask(Task):
         pairs = re.findall(r"^diff --git a/(.+) b/(.+)$", self.test_patch, re.MULTILINE)
         touched = shlex.join(sorted({path for pair in pairs for path in pair}))
         restore = f'for f in {touched}; do git checkout -q HEAD -- "$f" 2>/dev/null || rm -f -- "$f"; done'
-        await must(sandbox, restore, "restore the test files")
+        await run_in(sandbox, restore, "restore the test files")
         await apply_patch(sandbox, self.test_patch.encode())
         # Jest and ansible-test take files. pytest and Go take the names as they are.
         by_file = not (await sandbox.run(f"grep -q ansible-test {_RUNNER}", 60)).exit_code
@@ -75,13 +65,13 @@ class HilTask(Task):
         run = f"bash {_RUNNER} {shlex.join(targets)} > /tmp/stdout.log 2> /tmp/stderr.log"
         done = await sandbox.run(f"{run}; python3 {_PARSER} {logs} {report}", TEST_TIMEOUT)
         if done.timed_out:
-            return Grade(False, "The tests ran out of time.")
+            return TIMED_OUT
         try:
             statuses = {test["name"]: test["status"] for test in json.loads(await sandbox.read(report))["tests"]}
         except (OSError, ValueError, KeyError):
             raise InfrastructureError(f"The image's parser gave no report: {last_words(done.output)}") from None
         failing = [test for test in self.tests if not _passed(test, statuses)]
-        return Grade(not failing, "\n".join(f"Not passed: {test}" for test in failing))
+        return Grade(not failing, not_passed(failing))
 
 
 def _passed(test: str, statuses: dict[str, str]) -> bool:

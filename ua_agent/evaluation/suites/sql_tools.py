@@ -24,6 +24,7 @@ _TOOLS = {
     "execute_sql": ["query"],
     "submit_sql": ["query"],
 }
+"""Each tool's arguments. All but `submit_sql` are the method of `SqlTools` with that name after an underscore."""
 
 
 class SqlTools:
