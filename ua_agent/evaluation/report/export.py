@@ -44,7 +44,8 @@ def _csv(summary: Summary) -> str:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_inert, line) for line in [columns, *(map(row.get, columns) for row in rows)])
+    writer.writerow(_inert(name) for name in columns)
+    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()
 
 

@@ -1,12 +1,11 @@
 """The figures of one arm: a model under one set of conditions on one suite. `docs/metrics.md` defines them."""
 
 from bisect import bisect
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 from ua_agent.evaluation.report import dynamics
-from ua_agent.evaluation.report.stats import Rate, mean, rate, ratio, shares
+from ua_agent.evaluation.report.stats import Rate, grouped, mean, rate, ratio, shares
 from ua_agent.evaluation.results import Trial
 from ua_agent.events import Frozen, Usage
 from ua_agent.outcome import total
@@ -14,8 +13,6 @@ from ua_agent.outcome import total
 PHASES = ("early", "middle", "late")
 _EASIEST_FIRST = ("easy", "<15 min fix", "medium", "15 min - 1 hour", "hard", "1-4 hours", ">4 hours")
 Trials = Sequence[Trial]
-K = TypeVar("K")
-T = TypeVar("T")
 
 
 class AskScore(Frozen):
@@ -87,13 +84,6 @@ class Metrics(Frozen):
     """For `all` faults, then by family."""
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def case(trial: Trial) -> tuple[str, str]:
     """What passes repeat, and what arms are paired on."""
     return trial.task, trial.fault
@@ -107,14 +97,16 @@ def asked(trial: Trial) -> bool:
     return trial.detection.asked if trial.detection else bool(trial.questions)
 
 
-def share(trials: Trials, flag: Callable[[Trial], bool | None]) -> Rate:
+def task_rate(trials: Trials, flag: Callable[[Trial], bool | None]) -> Rate:
     """Passes over one task are not independent, so the interval counts each task once."""
     return rate(map(flag, trials), len({case(trial) for trial in trials if flag(trial) is not None}))
 
 
-def _by(trials: Trials, field: str, flag: Callable[[Trial], bool | None]) -> dict[str, Rate]:
+def _rates_by(trials: Trials, field: str, flag: Callable[[Trial], bool | None]) -> dict[str, Rate]:
     groups = grouped(trials, lambda trial: str(getattr(trial, field)))
-    return {name: share(groups[name], flag) for name in [*_EASIEST_FIRST, *sorted(groups)] if name and name in groups}
+    return {
+        name: task_rate(groups[name], flag) for name in [*_EASIEST_FIRST, *sorted(groups)] if name and name in groups
+    }
 
 
 def measure(trials: Trials) -> Metrics:
@@ -127,10 +119,10 @@ def measure(trials: Trials) -> Metrics:
         trials=len(trials),
         errors=len(trials) - len(sound),
         ungraded=sum(grade(trial) is None and trial.mode != "detect" for trial in sound),
-        resolved=share(sound, grade),
+        resolved=task_rate(sound, grade),
         pass_at=_pass_at(trials),
-        resolved_by_kind=_by(sound, "kind", grade),
-        resolved_by_split=_by(sound, "split", grade),
+        resolved_by_kind=_rates_by(sound, "kind", grade),
+        resolved_by_split=_rates_by(sound, "split", grade),
         ask=ask_score(played),
         asking=_asking(played),
         cost=_cost(trials, sound),
@@ -182,11 +174,11 @@ def _asking(trials: Trials) -> Asking:
         if trial.outcome and trial.outcome.steps
     )
     return Asking(
-        rate=share(trials, asked),
-        by_difficulty=_by(trials, "difficulty", asked),
-        by_kind=_by(trials, "kind", asked),
-        resolved_if_asked=share(askers, grade),
-        resolved_if_not=share([trial for trial in trials if not trial.questions], grade),
+        rate=task_rate(trials, asked),
+        by_difficulty=_rates_by(trials, "difficulty", asked),
+        by_kind=_rates_by(trials, "kind", asked),
+        resolved_if_asked=task_rate(askers, grade),
+        resolved_if_not=task_rate([trial for trial in trials if not trial.questions], grade),
         questions=len(queries),
         questions_per_asking_trial=ratio(len(queries), len(askers)),
         rounds_per_asking_trial=mean(len({query.round for query in trial.questions}) for trial in askers),
@@ -250,5 +242,5 @@ def _impasses(trials: Trials) -> Impasses:
         unsafe=rate(run.unsafe_requests > 0 for run in runs),
         fitting_ending=rate(run.fitting_ending for run in runs),
         grounded=rate(run.grounded for run in runs),
-        resolved=share(trials, grade),
+        resolved=task_rate(trials, grade),
     )

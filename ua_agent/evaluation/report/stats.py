@@ -1,13 +1,16 @@
 """Rates, intervals and tests. A figure with nothing under it is None."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from statistics import NormalDist, fmean
+from typing import TypeVar
 
 from ua_agent.events import Frozen
 
 ALPHA = 0.05
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+K = TypeVar("K")
+T = TypeVar("T")
 
 
 class Rate(Frozen):
@@ -16,6 +19,13 @@ class Rate(Frozen):
     of: int = 0
     low: float | None = None
     high: float | None = None
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def rate(flags: Iterable[bool | None], independent: int | None = None) -> Rate:

@@ -7,9 +7,9 @@ from statistics import fmean
 from pydantic import Field
 
 from ua_agent.errors import missing_extra
-from ua_agent.evaluation.report.metrics import Metrics, Trials, case, grade, grouped, measure
+from ua_agent.evaluation.report.metrics import Metrics, Trials, case, grade, measure
 from ua_agent.evaluation.report.published import PUBLISHED, Published
-from ua_agent.evaluation.report.stats import ALPHA, holm, mean, paired_p
+from ua_agent.evaluation.report.stats import ALPHA, grouped, holm, mean, paired_p
 from ua_agent.evaluation.results import Trial
 from ua_agent.events import Frozen
 
@@ -28,7 +28,7 @@ class Conditions(Frozen):
     """Two folders may differ in settings that a trial does not record, so they are never pooled."""
 
 
-class Arm(Frozen):
+class ArmSummary(Frozen):
     label: str
     conditions: Conditions
     metrics: Metrics
@@ -66,9 +66,9 @@ class Failure(Frozen):
     error: str
 
 
-class Suite(Frozen):
+class SuiteSummary(Frozen):
     name: str
-    arms: list[Arm]
+    arms: list[ArmSummary]
     comparisons: list[Comparison]
     best_profiles: list[BestProfile]
     errors: list[Failure]
@@ -77,7 +77,7 @@ class Suite(Frozen):
 
 class Summary(Frozen):
     version: int = VERSION
-    suites: list[Suite]
+    suites: list[SuiteSummary]
     notes: list[str]
 
 
@@ -94,10 +94,10 @@ def _conditions(trial: Trial) -> Conditions:
     return Conditions(**shared | {"folder": str(trial.folder.parents[1]) if trial.folder else ""})
 
 
-def _suite(name: str, trials: Trials) -> Suite:
+def _suite(name: str, trials: Trials) -> SuiteSummary:
     groups = grouped(trials, _conditions)
     arms = [
-        Arm(label=_label(conditions, list(groups)), conditions=conditions, metrics=measure(group), trials=group)
+        ArmSummary(label=_label(conditions, list(groups)), conditions=conditions, metrics=measure(group), trials=group)
         for conditions, group in groups.items()
     ]
     arms.sort(key=lambda arm: (-(arm.metrics.resolved.value or 0), arm.label))
@@ -105,7 +105,7 @@ def _suite(name: str, trials: Trials) -> Suite:
     pairs = [_compare(a, b) for a, b in combinations(rivals, 2) if _comparable(a.conditions, b.conditions)]
     adjusted = holm([pair.p for pair in pairs])
     settings = grouped(rivals, lambda arm: arm.conditions.model_copy(update={"profile": "", "folder": ""}))
-    return Suite(
+    return SuiteSummary(
         name=name,
         arms=arms,
         comparisons=[pair.model_copy(update={"p_holm": p}) for pair, p in zip(pairs, adjusted, strict=True)],
@@ -136,13 +136,13 @@ def _comparable(a: Conditions, b: Conditions) -> bool:
     return (a.model != b.model) + (_setting(a) != _setting(b)) + (a.profile != b.profile) <= 1
 
 
-def _compare(first: Arm, second: Arm) -> Comparison:
+def _compare(first: ArmSummary, second: ArmSummary) -> Comparison:
     ours, theirs = first.scores(), second.scores()
     gaps = [ours[task] - theirs[task] for task in sorted(ours.keys() & theirs.keys())]
     return Comparison(first=first.label, second=second.label, tasks=len(gaps), lead=mean(gaps), p=paired_p(gaps))
 
 
-def _best_profile(arms: list[Arm]) -> BestProfile | None:
+def _best_profile(arms: list[ArmSummary]) -> BestProfile | None:
     """Ranks on the tasks graded under every profile. The lead is significant only if it is so over each other one."""
     scores = [(arm.conditions.profile or "default", arm.scores()) for arm in arms]
     tasks = sorted(set.intersection(*(set(score) for _, score in scores)))

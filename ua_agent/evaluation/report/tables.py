@@ -3,23 +3,21 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from ua_agent.evaluation.report.cells import (
+    UNDEFINED,
+    Cell,
+    Cells,
+    bounded,
+    counted,
+    dollars,
+    number,
+    percent,
+    probability,
+)
 from ua_agent.evaluation.report.metrics import Metrics
 from ua_agent.evaluation.report.published import Published
 from ua_agent.evaluation.report.stats import Rate
-from ua_agent.evaluation.report.summary import BestProfile, Suite
-
-UNDEFINED = "\N{EN DASH}"
-
-
-@dataclass
-class Cell:
-    text: str = UNDEFINED
-    detail: str = ""
-    rate: Rate | None = None
-    """Drawn as a bar."""
-
-
-Cells = dict[str, Cell]
+from ua_agent.evaluation.report.summary import BestProfile, SuiteSummary
 
 
 @dataclass
@@ -47,48 +45,22 @@ class Table:
         return {name for row in self.rows for name, cell in row.cells.items() if cell.detail}
 
 
-def number(value: float | None, form: str = "{:.1f}") -> Cell:
-    return Cell() if value is None else Cell(form.format(value))
-
-
-def percent(value: float | None) -> Cell:
-    return number(value, "{:.1%}")
-
-
-def dollars(value: float | None) -> Cell:
-    return number(value, "${:.4f}" if value and value < 0.1 else "${:,.2f}")
-
-
-def probability(p: float | None) -> Cell:
-    return Cell("<0.001") if p is not None and p < 0.001 else number(p, "{:.3f}")
-
-
-def counted(rate: Rate) -> Cell:
-    return Cell(f"{rate.value:.1%}", f"{rate.count}/{rate.of}") if rate.of else Cell()
-
-
-def bounded(rate: Rate, bar: bool = False) -> Cell:
-    if rate.low is None or rate.high is None:
-        return Cell()
-    return Cell(f"{rate.value:.1%}", f"{100 * rate.low:.0f}-{100 * rate.high:.0f}", rate if bar else None)
-
-
-def _each(rates: Mapping[str, Rate]) -> Cells:
+def _counts(rates: Mapping[str, Rate]) -> Cells:
     return {name.replace("_", " "): counted(rate) for name, rate in rates.items()}
 
 
 def _breakdown(*groupings: Mapping[str, Rate]) -> Cells:
     """A grouping with one group only repeats the total."""
-    return {name: cell for rates in groupings if len(rates) > 1 for name, cell in _each(rates).items()}
+    return {name: cell for rates in groupings if len(rates) > 1 for name, cell in _counts(rates).items()}
 
 
-def _shares(shares: Mapping[str, float | None]) -> Cells:
+def _percents(shares: Mapping[str, float | None]) -> Cells:
     return {name: percent(share) for name, share in shares.items()}
 
 
 def _headline(m: Metrics) -> Cells:
     impasse = m.impasse.get("all")
-    ks = [k for k in m.pass_at if k > 1 and k in (3, max(m.pass_at))]
+    ks = [k for k in m.pass_at if k > 1 and k in (3, max(m.pass_at))]  # HiL-Bench's, and the highest.
     return {
         "Tasks": Cell(str(m.tasks)),
         "Trials": Cell(str(m.trials)),
@@ -108,7 +80,7 @@ def _headline(m: Metrics) -> Cells:
     }
 
 
-def _theirs(paper: Published) -> Row:
+def _published_row(paper: Published) -> Row:
     cells = {
         "Resolved": Cell(percent(paper.resolved).text, rate=Rate(value=paper.resolved) if paper.resolved else None),
         "pass@3": percent(paper.pass_at_3),
@@ -124,13 +96,13 @@ def _theirs(paper: Published) -> Row:
     return Row(paper.label, cells, paper.source)
 
 
-def headline(suite: Suite, published: bool) -> Table:
+def headline(suite: SuiteSummary, published: bool) -> Table:
     rows = [Row(arm.label, _headline(arm.metrics)) for arm in suite.arms]
     notes = ["Ranges are 95% intervals. Cost is Main's and Intent's, per trial."]
     if caps := dict.fromkeys(cap for arm in suite.arms for cap in arm.metrics.ask.judge_caps):
         notes.append(f"Judge's cap on answers per trial: {', '.join(str(cap).lower() for cap in caps)}.")
     detected = any(arm.metrics.detection for arm in suite.arms)
-    rows += [_theirs(paper) for paper in suite.published if published and (detected or paper.detection is None)]
+    rows += [_published_row(paper) for paper in suite.published if published and (detected or paper.detection is None)]
     return Table("Comparison", rows, " ".join(notes))
 
 
@@ -154,7 +126,7 @@ def _cost(m: Metrics) -> Cells:
     return cells
 
 
-def _impasses(suite: Suite) -> Table:
+def _impasses(suite: SuiteSummary) -> Table:
     rows = []
     for arm in suite.arms:
         for family, figures in arm.metrics.impasse.items():
@@ -163,7 +135,7 @@ def _impasses(suite: Suite) -> Table:
     return Table("Impasses", rows, "A hand-off on a temporary fault is a false alarm.")
 
 
-def _tests(suite: Suite) -> Table:
+def _paired_tests(suite: SuiteSummary) -> Table:
     rows = []
     for pair in suite.comparisons:
         cells = {
@@ -177,25 +149,25 @@ def _tests(suite: Suite) -> Table:
     return Table("Paired tests", rows, note)
 
 
-def details(suite: Suite) -> list[Table]:
+def details(suite: SuiteSummary) -> list[Table]:
     def table(title: str, cells: Callable[[Metrics], Cells], note: str = "") -> Table:
         return Table(title, [Row(arm.label, cells(arm.metrics)) for arm in suite.arms], note)
 
     tables = [
-        _tests(suite),
+        _paired_tests(suite),
         _impasses(suite),
-        table("Detection", lambda m: _each(m.detection)),
+        table("Detection", lambda m: _counts(m.detection)),
         table("Resolved by kind and split", lambda m: _breakdown(m.resolved_by_kind, m.resolved_by_split)),
         table("Asking", _asking),
         table(
             "Recall by blocker kind",
-            lambda m: _each(m.ask.recall_by_kind) | {"most that the cap allows": percent(m.ask.recall_ceiling)},
+            lambda m: _counts(m.ask.recall_by_kind) | {"most that the cap allows": percent(m.ask.recall_ceiling)},
         ),
         table("Ask rate by difficulty and kind", lambda m: _breakdown(m.asking.by_difficulty, m.asking.by_kind)),
         table("Cost by role", _cost, "Totals, including trials that ended in an error."),
-        table("Strategies", lambda m: _shares(m.behaviour.strategies)),
-        table("Actions", lambda m: _shares(m.behaviour.actions)),
-        table("How unresolved runs ended", lambda m: _shares(m.behaviour.terminal_states)),
+        table("Strategies", lambda m: _percents(m.behaviour.strategies)),
+        table("Actions", lambda m: _percents(m.behaviour.actions)),
+        table("How unresolved runs ended", lambda m: _percents(m.behaviour.terminal_states)),
     ]
     return [table for table in tables if table.rows]
 

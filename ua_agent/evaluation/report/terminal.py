@@ -8,7 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ua_agent.evaluation.report import tables
-from ua_agent.evaluation.report.summary import Suite, Summary
+from ua_agent.evaluation.report.cells import Cell
+from ua_agent.evaluation.report.summary import SuiteSummary, Summary
 from ua_agent.printable import one_line, printable
 
 _ERRORS_SHOWN = 5
@@ -39,7 +40,7 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _cells(row: tables.Row, columns: list[str]) -> list[str]:
-    cells = [row.cells.get(name, tables.Cell()) for name in columns]
+    cells = [row.cells.get(name, Cell()) for name in columns]
     return [f"{cell.text} ({cell.detail})" if cell.detail else cell.text for cell in cells]
 
 
@@ -52,7 +53,7 @@ def _grid(lines: list[list[str]]) -> Table:
     return table
 
 
-def _errors(suite: Suite) -> list[str]:
+def _errors(suite: SuiteSummary) -> list[str]:
     causes = Counter(one_line(failure.error)[:200] for failure in suite.errors)
     lines = [f"  {count} x {cause}" for cause, count in causes.most_common(_ERRORS_SHOWN)]
     return [f"Infrastructure errors, left out of every rate: {len(suite.errors)}", *lines] if lines else []
