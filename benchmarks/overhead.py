@@ -63,12 +63,12 @@ def screen(terminal):
     reading, writing = os.openpty()
 
     def drain():
-        with suppress(OSError), open(reading, "rb", buffering=0) as stream:
+        with suppress(OSError), os.fdopen(reading, "rb", buffering=0) as stream:
             while stream.read(65536):
                 pass
 
     threading.Thread(target=drain, daemon=True).start()
-    with open(writing, "wb") as stream:
+    with os.fdopen(writing, "wb") as stream:
         yield stream
 
 
