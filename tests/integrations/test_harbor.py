@@ -35,7 +35,7 @@ from tests.user.conformance import FORMAT, UserConformance, collect
 from ua_agent.errors import SandboxLostError, UsageError
 from ua_agent.evaluation.suites import BUILTIN
 from ua_agent.integrations.harbor import Agent, AskHuman, HarborSandbox
-from ua_agent.integrations.harbor_relay import through
+from ua_agent.integrations.harbor_relay import relayed_transport
 from ua_agent.mcp_client import Connection, connect
 from ua_agent.settings import McpServer
 
@@ -179,7 +179,7 @@ def environment(tmp_path_factory):
 
 
 async def test_sse_and_stdio_servers_are_reached_from_the_container(environment):
-    reach = partial(through, HarborSandbox(environment, "/app").exec)
+    reach = partial(relayed_transport, HarborSandbox(environment, "/app").exec)
     servers = {
         "web": McpServer(url="http://ask-human:8000/sse", transport="sse"),
         "program": McpServer(command=SERVE[0], args=[SERVE[1], "stdio"]),
@@ -195,7 +195,7 @@ async def test_sse_and_stdio_servers_are_reached_from_the_container(environment)
 
 @pytest.mark.parametrize("broken", [{"url": "http://ask-human:8001/mcp"}, {"command": "no-such-program"}])
 async def test_a_server_that_is_not_there_is_named(environment, broken):
-    reach = partial(through, HarborSandbox(environment, "/app").exec)
+    reach = partial(relayed_transport, HarborSandbox(environment, "/app").exec)
     with pytest.raises(UsageError, match="gone did not start"):
         async with AsyncExitStack() as stack:
             await connect({"gone": McpServer(**broken)}, reach, 60, stack)

@@ -31,7 +31,8 @@ from tests.support.scripted import Fault, ask, bash, call, edit, say, submit, to
 from tests.support.solving import last_text, whole
 from ua_agent.errors import ContextOverflowError, ModelError
 from ua_agent.evaluation.suites import BUILTIN
-from ua_agent.integrations.inspect import InspectModel, InspectSandbox, ua_agent
+from ua_agent.integrations.inspect import InspectSandbox, ua_agent
+from ua_agent.integrations.inspect_model import InspectModel
 from ua_agent.integrations.inspect_suite import builtin
 
 MODEL = "openai-api/local/scripted"

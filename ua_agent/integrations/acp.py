@@ -14,19 +14,17 @@ from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES
 
 from ua_agent import __version__
 from ua_agent.errors import AgentError
-from ua_agent.graph.context import clip
-from ua_agent.integrations.acp_turn import EditorUser, View, verbatim
+from ua_agent.integrations.acp_user import CONTINUE, EditorUser, offer_patch
+from ua_agent.integrations.acp_view import View
 from ua_agent.model import close_models
 from ua_agent.outcome import Outcome
 from ua_agent.report import escape, questions_markdown, report_markdown
-from ua_agent.runs import api
 from ua_agent.runs.session import Plugins, create, drive
 from ua_agent.runs.store import Run, all_runs
 from ua_agent.secrets import redactor
 from ua_agent.settings import McpServer, load_settings
 
-CONTINUE = "/continue"
-LONGEST_PATCH_SHOWN = 200_000
+_INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32600, -32602, -32603
 
 
 @dataclass
@@ -83,7 +81,7 @@ class EditorAgent:
         if not (session := self._sessions.get(session_id)):
             raise RequestError.session_not_found(session_id)
         if session.turn and not session.turn.done():
-            raise RequestError(-32600, "This session is still working on its last prompt.")
+            raise RequestError(_INVALID_REQUEST, "This session is still working on its last prompt.")
         view = View(self._client, session.id, session.repo)
         async with view.sending():
             session.turn = asyncio.create_task(self._turn(session, view, _text_of(prompt)))
@@ -94,7 +92,7 @@ class EditorAgent:
                     raise
                 ended = False
             except AgentError as error:
-                raise RequestError(-32603, redactor()(str(error))) from error
+                raise RequestError(_INTERNAL_ERROR, redactor()(str(error))) from error
             view.abandon_calls()
         return schema.PromptResponse(stop_reason="end_turn" if ended else "cancelled")
 
@@ -104,7 +102,8 @@ class EditorAgent:
 
     async def _turn(self, session: Session, view: View, text: str) -> bool:
         """False if it was cancelled."""
-        text, typed = "" if text == CONTINUE else text, {}
+        text = "" if text == CONTINUE else text
+        typed: dict[int, str] = {}
         if (run := session.run) and not run.events():  # It never began, so this prompt adds to its issue.
             text = "\n\n".join(dict.fromkeys([run.issue, text])).strip()
             run.delete()
@@ -122,32 +121,8 @@ class EditorAgent:
             return False
         view.say(_closing_words(outcome))
         if outcome.status == "done" and outcome.patch and not outcome.applied:
-            await _offer_patch(run, view)
+            await offer_patch(run, view)
         return True
-
-
-async def _offer_patch(run: Run, view: View) -> None:
-    call_id, title = f"apply-{os.urandom(4).hex()}", f"Apply the patch to {run.repo}"
-    patch: list[Any] = [verbatim(clip(run.diff().decode(errors="replace"), LONGEST_PATCH_SHOWN))]
-    view.show(schema.ToolCallStart(tool_call_id=call_id, title=title, kind="edit", status="pending", content=patch))
-    await view.flush()
-    options = [
-        schema.PermissionOption(option_id="apply", name="Apply", kind="allow_once"),
-        schema.PermissionOption(option_id="leave", name="Not now", kind="reject_once"),
-    ]
-    call = schema.ToolCallUpdate(tool_call_id=call_id, title=title, kind="edit", content=patch)
-    choice = (await view.client.request_permission(view.session_id, call, options)).outcome
-    if not (isinstance(choice, schema.AllowedOutcome) and choice.option_id == "apply"):
-        view.settle(call_id, False, f"Not applied. The patch is {run.patch_file}; send {CONTINUE} to be asked again.")
-        return
-    try:
-        await api.apply(run.id)
-    except AgentError as error:
-        view.settle(call_id, False, str(error))
-        view.say(escape(str(error)))
-    else:
-        view.settle(call_id, True, "", keep=True)
-        view.say("Applied.")
 
 
 def _closing_words(outcome: Outcome) -> str:
@@ -178,7 +153,9 @@ def _text_of(blocks: Sequence[Any]) -> str:
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=text)):
                 parts.append(f"{uri}\n{text}")
             case _:
-                raise RequestError(-32602, "ua-agent reads only text: leave out images, sound and binary files.")
+                raise RequestError(
+                    _INVALID_PARAMS, "ua-agent reads only text: leave out images, sound and binary files."
+                )
     return "\n".join(parts).strip()
 
 

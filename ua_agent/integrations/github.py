@@ -65,7 +65,8 @@ def create(text: str, repo: Path, settings: Settings, say: Callable[[str], None]
         if will_post:
             raise UsageError("--user github needs the URL of an issue, in place of its text.")
         return session.create(text, repo, settings)
-    run = session.create(asyncio.run(_read(_connect(url, say) if will_post else Issue(url, say))), repo, settings)
+    issue = _connect(url, say) if will_post else Issue(url, say)
+    run = session.create(asyncio.run(_read(issue)), repo, settings)
     Link(url=url).save(run)
     return run
 
@@ -82,12 +83,7 @@ async def drive(
 ) -> Outcome:
     """`session.drive`, with replies read before it and a comment posted after it."""
     issue, before = _connect(Link.of(run).url, plugins.watcher.status), run.outcome()
-    replies: list[str] = []
-    if not (answers or message) and (comment := _comment(run, before)):
-        comments = await issue.comments()
-        ours = Link.of(run).find(comment[0], comments)
-        later = [item for item in comments if ours and item.id > ours]
-        replies = [item.body or "" for item in await _trusted(issue, (await issue.opening()).user, later)]
+    replies = [] if answers or message else await _replies(run, issue, before)
     asked = last(run.events(), Asked)
     user = Relayed(match_replies(asked.questions, replies) if asked and before.questions else {})
     if before.status == "blocked" and not before.questions:
@@ -99,6 +95,17 @@ async def drive(
         except AgentError as error:
             raise AgentError(f"{error} Run {run.id} is parked: resume it to post its comment.") from None
     return outcome
+
+
+async def _replies(run: Run, issue: Issue, stop: Outcome) -> list[str]:
+    """The comments that count, after the one that was posted for this stop."""
+    if not (comment := _comment(run, stop)):
+        return []
+    marker, _ = comment
+    comments = await issue.comments()
+    ours = Link.of(run).find(marker, comments)
+    later = [item for item in comments if ours and item.id > ours]
+    return [item.body or "" for item in await _trusted(issue, (await issue.opening()).user, later)]
 
 
 def _connect(url: str, say: Callable[[str], None]) -> Issue:

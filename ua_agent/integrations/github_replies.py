@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ua_agent.events import Question
 
 _LABEL = re.compile(r"\**(?:q(?:uestion)? ?(\d{1,3})\b[.:)]?|(\d{1,3})[.:)](?!\d))\**\s*(.*)", re.IGNORECASE)
+"""A named label such as `Q1:`, or a bare one such as `1.`, and the rest of the line."""
 
 
 def match_replies(questions: Sequence[Question], comments: Sequence[str]) -> dict[int, str]:
@@ -13,17 +14,7 @@ def match_replies(questions: Sequence[Question], comments: Sequence[str]) -> dic
     labelled: dict[int, str] = {}
     loose: list[str] = []
     for comment in comments:
-        parts: dict[int, list[str]] = {0: []}
-        number, in_code, bare = 0, False, True
-        for line in unquoted(comment).split("\n"):
-            in_code ^= line.lstrip().startswith(("```", "~~~"))
-            found = None if in_code else _LABEL.fullmatch(line)
-            if found and found[1] and 0 < int(found[1]) <= len(questions):
-                number, line, bare = int(found[1]), found[3], False  # From here on, a list belongs to its answer.
-            elif found and found[2] and number < int(found[2]) <= len(questions) > 1 and bare:
-                number, line = int(found[2]), found[3]
-            parts.setdefault(number, []).append(line)
-        texts = {key: text for key, lines in parts.items() if (text := "\n".join(lines).strip())}
+        texts = _by_label(comment, len(questions))
         labelled |= {key: text for key, text in texts.items() if key}
         loose += [texts[0]] if set(texts) == {0} else []
     whole = "\n\n".join(loose)
@@ -31,6 +22,23 @@ def match_replies(questions: Sequence[Question], comments: Sequence[str]) -> dic
         whole = ""  # An option's number, but for which question?
     matched = {q.id: labelled.get(n, "" if q.risk == "irreversible" else whole) for n, q in enumerate(questions, 1)}
     return {key: text for key, text in matched.items() if text}
+
+
+def _by_label(comment: str, count: int) -> dict[int, str]:
+    """The text after each label, by its question's place in the round. What comes before any label is under 0."""
+    parts: dict[int, list[str]] = {}
+    number, in_code, takes_bare = 0, False, count > 1
+    for line in unquoted(comment).split("\n"):
+        in_code ^= line.lstrip().startswith(("```", "~~~"))
+        if not in_code and (found := _LABEL.fullmatch(line)):
+            named, bare, rest = found.groups()
+            if named and 0 < int(named) <= count:
+                number, line = int(named), rest
+                takes_bare = False  # From here on, a list belongs to its answer.
+            elif bare and takes_bare and number < int(bare) <= count:
+                number, line = int(bare), rest
+        parts.setdefault(number, []).append(line)
+    return {key: text for key, lines in parts.items() if (text := "\n".join(lines).strip())}
 
 
 def unquoted(comment: str) -> str:

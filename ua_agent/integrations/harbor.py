@@ -26,8 +26,8 @@ from ua_agent.evaluation.judge import Judge, read_registry
 from ua_agent.events import Answer, Event, Question, Spent, Usage
 from ua_agent.files import write_whole
 from ua_agent.graph.tools import ARGUMENTS
-from ua_agent.integrations.harbor_relay import through
-from ua_agent.integrations.hosted import HostedSandbox
+from ua_agent.integrations.harbor_relay import relayed_transport
+from ua_agent.integrations.hosted_sandbox import HostedSandbox
 from ua_agent.mcp_client import Connection, McpTools, ToolError, connect
 from ua_agent.model import default_model, make_model
 from ua_agent.outcome import total
@@ -140,7 +140,9 @@ class Agent(BaseAgent):
         sandbox = await HarborSandbox.over(environment)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(sandbox.close)
-            servers = await connect(self._servers(), partial(through, sandbox.exec), settings.command_timeout, stack)
+            servers = await connect(
+                self._servers(), partial(relayed_transport, sandbox.exec), settings.command_timeout, stack
+            )
             user = _user(servers, environment.environment_dir.parent, settings)
             settings = settings.model_copy(update={"user": "later" if user else "none"})
             # Beside the logs and not in them, since the container can write to those.

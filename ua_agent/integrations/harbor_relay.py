@@ -35,7 +35,7 @@ mv "$box" "$box.over" && rm -rf "$box.over" """
 _DIAL = 'exec 3<>"/dev/tcp/$1/$2" || exit; cat <&0 >&3 & cat <&3; kill $!'
 
 
-def through(execute: Execute, server: McpServer) -> Transport:
+def relayed_transport(execute: Execute, server: McpServer) -> Transport:
     return _stdio(execute, [server.command, *server.args]) if server.command else _web(execute, server)
 
 

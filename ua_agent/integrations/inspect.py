@@ -1,97 +1,23 @@
 """The Inspect agent `ua_agent/agent`, which works with the eval's model, in the eval's sandbox."""
 
 import asyncio
-import json
 import tempfile
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import anyio
-from inspect_ai import model as inspect
 from inspect_ai.agent import Agent, AgentState, agent
-from inspect_ai.tool import ToolCall, ToolInfo
+from inspect_ai.model import ModelOutput
 from inspect_ai.util import SandboxEnvironment, sandbox, store
 
-from ua_agent.errors import ContextOverflowError, ModelError
-from ua_agent.evaluation.chores import InfrastructureError, last_words
-from ua_agent.events import Message, Role, Usage
-from ua_agent.integrations.hosted import HostedSandbox
-from ua_agent.model.replies import read_reply
-from ua_agent.protocols import Completion, ModelInfo, Request
+from ua_agent.evaluation.chores import InfrastructureError
+from ua_agent.integrations.hosted_sandbox import HostedSandbox
+from ua_agent.integrations.inspect_model import Roles
 from ua_agent.settings import check_settings
 
 T = TypeVar("T")
-_BLOCKS = "inspect_content"
-"""Our own key in a reply that holds more than text, such as signed reasoning, which must go back unchanged."""
-
-
-class InspectModel:
-    def __init__(self, model: inspect.Model) -> None:
-        self._model = model
-        self.failure: Exception | None = None
-        """Inspect must see its own errors again, such as a sample's limit."""
-        self.conversation: list[inspect.ChatMessage] = []
-        """Main's, up to its latest reply."""
-
-    async def describe(self) -> ModelInfo:
-        known = inspect.get_model_info(self._model)
-        return ModelInfo(str(self._model), (known and known.input_tokens) or ModelInfo.window)
-
-    async def complete(self, request: Request) -> Completion:
-        messages = _messages(request.messages)
-        try:
-            output = await self._model.generate(messages, [ToolInfo(**tool["function"]) for tool in request.tools])
-        except Exception as error:
-            self.failure = error
-            raise ModelError("request", f"{self._model} failed: {last_words(str(error))}") from error
-        if output.stop_reason == "model_length":
-            raise ContextOverflowError(f"The request does not fit the window of {self._model}.")
-        reply = output.message
-        if request.role == "main" and request.tools:
-            self.conversation = [*messages, reply]
-        if request.on_text and reply.text:
-            request.on_text(reply.text)
-        calls = [
-            {"id": call.id, "function": {"name": call.function, "arguments": not call.parse_error and call.arguments}}
-            for call in reply.tool_calls or ()
-        ]
-        said, cut_off = {"content": reply.text, "tool_calls": calls}, output.stop_reason == "max_tokens"
-        completion = read_reply(said, request, _usage(output.usage), str(self._model), cut_off)
-        if any(block.type != "text" for block in reply.content_list):
-            completion.message[_BLOCKS] = reply.model_dump(mode="json", include={"content", "model"})
-        return completion
-
-
-def _messages(messages: Sequence[Message]) -> list[inspect.ChatMessage]:
-    converted: list[inspect.ChatMessage] = []
-    names: dict[str, str] = {}
-    for message in messages:
-        text = message["content"] or ""
-        if message["role"] == "assistant":
-            calls = [
-                ToolCall(call["id"], call["function"]["name"], json.loads(call["function"]["arguments"]))
-                for call in message.get("tool_calls", ())
-            ]
-            names |= {call.id: call.function for call in calls}
-            said = message.get(_BLOCKS, {"content": text})
-            converted.append(inspect.ChatMessageAssistant(**said, tool_calls=calls or None))
-        elif call_id := message.get("tool_call_id"):
-            converted.append(inspect.ChatMessageTool(content=text, tool_call_id=call_id, function=names[call_id]))
-        elif message["role"] == "system":
-            converted.append(inspect.ChatMessageSystem(content=text))
-        else:
-            converted.append(inspect.ChatMessageUser(content=text))
-    return converted
-
-
-def _usage(usage: inspect.ModelUsage | None) -> Usage:
-    """Inspect's input count leaves the cache out."""
-    usage = usage or inspect.ModelUsage()
-    read, written = usage.input_tokens_cache_read or 0, usage.input_tokens_cache_write or 0
-    sent, cost = usage.input_tokens + read + written, usage.total_cost
-    return Usage(calls=1, input_tokens=sent, cached_tokens=read, output_tokens=usage.output_tokens, cost_usd=cost)
 
 
 class InspectSandbox(HostedSandbox[SandboxEnvironment]):
@@ -102,24 +28,8 @@ class InspectSandbox(HostedSandbox[SandboxEnvironment]):
         return done.stdout
 
 
-class Cast:
-    """The eval's model in every role that `--model-role` gives no other."""
-
-    def __init__(self) -> None:
-        self.name = str(inspect.get_model())
-        usual, named = InspectModel(inspect.get_model()), inspect.model_roles()
-        self.models: dict[Role, InspectModel] = {
-            role: InspectModel(inspect.get_model(role=role)) if role in named else usual for role in get_args(Role)
-        }
-
-    def raise_failure(self) -> None:
-        for model in self.models.values():
-            if model.failure:
-                raise model.failure
-
-
-async def apart(work: Coroutine[Any, Any, T]) -> T:
-    """Inspect cancels again at every await. In a task of its own, the work is cancelled once and can end cleanly."""
+async def in_own_task(work: Coroutine[Any, Any, T]) -> T:
+    """Inspect cancels again at every await. Here the work is cancelled once and can end cleanly."""
     task = asyncio.create_task(work)
     try:
         return await asyncio.shield(task)
@@ -137,24 +47,24 @@ def ua_agent(**options: Any) -> Agent:
     async def work(state: AgentState, home: Path) -> None:
         from ua_agent.runs.session import Plugins, create, drive
 
-        cast, box = Cast(), await InspectSandbox.over(sandbox())
-        settings = check_settings(options | {"model": cast.name, "evaluating": True, "user": "none"})
+        roles, box = Roles(), await InspectSandbox.over(sandbox())
+        settings = check_settings(options | {"model": roles.name, "evaluating": True, "user": "none"})
         run = create("\n\n".join(message.text for message in state.messages), None, settings, home)
         try:
-            outcome = await drive(run, Plugins(cast.models["main"], cast.models["intent"], sandbox=box))
+            outcome = await drive(run, Plugins(roles.models["main"], roles.models["intent"], sandbox=box))
         finally:
             await box.close()
-        state.messages = cast.models["main"].conversation or state.messages
-        state.output = inspect.ModelOutput.from_content(cast.name, outcome.summary)
+        state.messages = roles.conversation or state.messages
+        state.output = ModelOutput.from_content(roles.name, outcome.summary)
         store().set("ua_agent:outcome", outcome.model_dump(mode="json", exclude={"patch"}))
         store().set("ua_agent:patch", run.diff().decode(errors="replace"))
-        cast.raise_failure()
+        roles.raise_failure()
         if outcome.status == "failed":
             raise InfrastructureError(outcome.summary)
 
     async def execute(state: AgentState) -> AgentState:
         with tempfile.TemporaryDirectory(prefix="ua-agent-") as home:
-            await apart(work(state, Path(home)))
+            await in_own_task(work(state, Path(home)))
         return state
 
     return execute

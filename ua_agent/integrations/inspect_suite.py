@@ -19,7 +19,8 @@ from ua_agent.evaluation.experiment import Experiment
 from ua_agent.evaluation.reading import checked
 from ua_agent.evaluation.results import Trial, load_trials
 from ua_agent.files import remove_tree
-from ua_agent.integrations.inspect import Cast, apart
+from ua_agent.integrations.inspect import in_own_task
+from ua_agent.integrations.inspect_model import Roles
 from ua_agent.settings import check_settings
 
 TRIAL, PATCH = "ua_agent:trial", "ua_agent:patch"
@@ -41,22 +42,22 @@ def builtin(suite: str = "builtin", split: str | None = None, judge_cap: int | N
     @solver
     def trial() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            cast, top = Cast(), Path(tempfile.mkdtemp(prefix="ua-agent-"))
+            roles, top = Roles(), Path(tempfile.mkdtemp(prefix="ua-agent-"))
             one = replace(loaded, tasks=[tasks[str(state.sample_id)]])
-            (job,) = plan(experiment.model_copy(update={"models": [cast.name]}), one, top / "eval")
+            (job,) = plan(experiment.model_copy(update={"models": [roles.name]}), one, top / "eval")
             played = job.trial
             try:
-                await apart(Attempt(job, models=cast.models).play())
+                await in_own_task(Attempt(job, models=roles.models).play())
             finally:  # A sample that Inspect stops at a limit is still scored.
                 played = load_trials(job.out)[0] if (job.out / "trials").is_dir() else played
                 state.store.set(TRIAL, played.model_dump(mode="json"))
                 state.store.set(PATCH, played.diff())
-                state.messages = cast.models["main"].conversation or state.messages
+                state.messages = roles.conversation or state.messages
                 remove_tree(top)
-            cast.raise_failure()
+            roles.raise_failure()
             if played.error or not played.outcome:
                 raise InfrastructureError(played.error or played.ungraded)
-            state.output = ModelOutput.from_content(cast.name, played.outcome.summary)
+            state.output = ModelOutput.from_content(roles.name, played.outcome.summary)
             return state
 
         return solve

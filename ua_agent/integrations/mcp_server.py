@@ -9,20 +9,16 @@ from typing import Annotated, Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ua_agent import __version__
 from ua_agent.errors import AgentError, UsageError
-from ua_agent.events import Assumption, Event, Question, Replied, Started, Usage, Verdict, last
 from ua_agent.files import TEXT_LIMIT
-from ua_agent.graph import asking, context, intent, ruling
-from ua_agent.graph.scaffold import load_scaffold
-from ua_agent.graph.world import Rules
+from ua_agent.integrations.mcp_audit import Audit, audit
 from ua_agent.integrations.relayed import Relayed
-from ua_agent.model import close_models, default_model, make_model
-from ua_agent.outcome import Outcome, usage_by_role
-from ua_agent.prompts import render, say
-from ua_agent.protocols import Patch
+from ua_agent.model import close_models, default_model
+from ua_agent.outcome import Outcome
+from ua_agent.prompts import say
 from ua_agent.runs.session import Plugins, create, drive
 from ua_agent.runs.store import Run, open_run
 from ua_agent.secrets import redactor
@@ -38,13 +34,6 @@ Text = Annotated[str, Field(max_length=TEXT_LIMIT)]
 Wait = Annotated[float, Field(ge=0, le=3600)]
 
 
-class Audit(BaseModel):
-    questions: list[Question]
-    assumptions: list[Assumption]
-    reason: str
-    usage: Usage
-
-
 class Report(Outcome):
     diff: str | None = None
     """Left out past `LONGEST_DIFF` bytes: `patch` names the whole file."""
@@ -56,29 +45,7 @@ class Tools:
         self._tasks: dict[str, asyncio.Task[Outcome]] = {}
 
     async def audit(self, issue: Text, plan: Text = "", diff: Text = "") -> Audit:
-        if not issue.strip() or not (plan + diff).strip():
-            raise UsageError("Give the issue, and a plan or a diff.")
-        issue, plan, diff = map(redactor(), (issue, plan, diff))
-        settings = self._settings(self.roots[0])
-        model = make_model(settings.endpoint("intent"), settings.record)
-        rules = Rules(settings, load_scaffold(settings), (await model.describe()).window, person=True)
-        task = render("task", issue=issue, guide="", notes=[], remembered=[])
-        log: list[Event] = [Started(issue=issue, system="", task=task, tree=""), Replied(message={}, text=plan)]
-        # An audit of a part must not pass for an audit of the whole.
-        whole = "".join(message["content"] for message in context.transcript(log, 3 * TEXT_LIMIT))
-        for name, text, share in ("issue and plan", whole, intent.HISTORY_SHARE), ("diff", diff, intent.DIFF_SHARE):
-            if len(text) > (limit := context.share(rules.window, share)):
-                raise UsageError(f"This model has room for {limit:,} characters of {name}: send less at a time.")
-        patch = Patch(context.defused(diff).strip().encode(errors="replace"))
-        async for events in intent.review_alone(log, patch, model, rules):
-            log += events
-        if not (verdict := last(log, Verdict)):
-            raise AgentError("Intent gave no usable verdict, so the work has not been reviewed.")
-        raised = ruling.fallback(verdict) if verdict.clarify else ruling.questions_of(verdict)
-        triage = asking.triage(raised, log, rules, "intent")
-        assumed = triage.assumed + [item for item in verdict.assumptions if item.risk != "irreversible"]
-        usage = usage_by_role(log)["intent"]
-        return Audit(questions=triage.asked, assumptions=assumed, reason=verdict.reason, usage=usage)
+        return await audit(issue, plan, diff, self._settings(self.roots[0]))
 
     async def solve(self, issue: Text, repo: str = ".", wait: Wait = USUAL_WAIT) -> Report:
         folder = self._allowed(self.roots[0] / repo)
@@ -101,7 +68,7 @@ class Tools:
         if task := self._tasks.get(run_id):
             await asyncio.wait([task], timeout=wait)
             if task.done() and self._tasks.get(run_id) is task:
-                self._tasks.pop(run_id).result()
+                self._tasks.pop(run_id).result()  # Raises its error, once.
         run = self._open(run_id)
         outcome = run.outcome().model_dump() | ({"status": "running"} if task and not task.done() else {})
         small = outcome["patch"] and run.patch_file.stat().st_size <= LONGEST_DIFF

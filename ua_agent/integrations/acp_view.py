@@ -1,21 +1,19 @@
-"""One turn of a run in an editor: what the editor is shown, and how its user is asked."""
+"""What an editor is shown of a run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from acp import Client, RequestError, schema
+from acp import Client, schema
 
 from ua_agent import events
-from ua_agent.events import Answer, Call, Event, Question
+from ua_agent.events import Call, Event
 from ua_agent.printable import printable
 from ua_agent.protocols import Watcher
 from ua_agent.report import escape, fenced
 from ua_agent.secrets import redactor
-from ua_agent.user.replies import marked_options, read_reply
 
 _KINDS: dict[str, Any] = {"bash": "execute", "edit": "edit"}
 
@@ -103,38 +101,6 @@ class View(Watcher):
             with suppress(ConnectionError):  # The editor has gone, and the turn is about to be cancelled.
                 await self.client.session_update(self.session_id, await self._queue.get())
             self._queue.task_done()
-
-
-@dataclass(frozen=True)
-class EditorUser:
-    """Gives the reply that began this turn, then asks by form. With no form, or an empty one, the turn ends."""
-
-    view: View
-    typed: Mapping[int, str]
-    has_forms: bool
-    kind: Literal["person"] = "person"
-
-    async def ask(self, questions: Sequence[Question]) -> AsyncIterator[Answer]:
-        for question in questions:
-            text = self.typed.get(question.id) or (await self._fill_form(question) if self.has_forms else "")
-            if not text:
-                return
-            yield read_reply(question, text)
-
-    async def _fill_form(self, question: Question) -> str:
-        field, options = schema.ElicitationStringPropertySchema, marked_options(question)
-        choices = [schema.EnumOption(const=option, title=printable(f"{mark} {option}")) for mark, option in options]
-        fields: dict[str, Any] = {"option": field(title="Choose one", one_of=choices)} if choices else {}
-        fields["text"] = field(title="Your answer", description='In your own words, or "you decide".')
-        form = schema.ElicitationSchema(type="object", properties=fields, description=printable(question.why) or None)
-        mode = schema.ElicitationFormSessionMode(session_id=self.view.session_id, requested_schema=form)
-        await self.view.flush()
-        try:
-            response = await self.view.client.create_elicitation(printable(question.text), mode)
-        except (RequestError, ConnectionError):
-            return ""
-        filled = (response.content or {}) if isinstance(response, schema.AcceptElicitationResponse) else {}
-        return "\n".join(str(filled.get(name) or "") for name in fields).strip()
 
 
 def verbatim(text: str) -> schema.ContentToolCallContent:
