@@ -56,8 +56,9 @@ async def main(log: Log, world: World) -> Batches:
         completion = await world.main.complete(request)
     finally:
         changes = await looking
-    if any(call.name == "submit" for call in completion.calls):  # What is reviewed and delivered must be exact.
-        changes += await world.look_for_changes([*log, *changes])
+    # What is reviewed and delivered must be exact. Coming after the reply, these changes count as nobody's call.
+    submits = any(call.name == "submit" for call in completion.calls)
+    late = await world.look_for_changes([*log, *changes]) if submits else []
     names = [tool["function"]["name"] for tool in world.tools]
     completion = tools.checked(completion, [name for name in names if name != "verdict"])
     usage = completion.usage
@@ -68,7 +69,7 @@ async def main(log: Log, world: World) -> Batches:
         model=world.settings.model or "",
         context_tokens=usage.input_tokens + usage.output_tokens,
     )
-    yield [*changes, Spent(role="main", usage=usage), reply]
+    yield [*changes, Spent(role="main", usage=usage), reply, *late]
 
 
 async def compact(log: Log, world: World) -> Batches:

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from inotify_simple import INotify, flags
 
-from ua_agent.workspace.rules import CACHES, PRODUCTS
+from ua_agent.workspace.rules import CACHES
 
 _CHANGES = flags.MODIFY | flags.ATTRIB | flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
 _MASK = _CHANGES | flags.CLOSE_WRITE | flags.ONLYDIR | flags.DONT_FOLLOW  # Only its closing shows a memory map's write.
-_UNWATCHED = {".git", *PRODUCTS}
+_UNWATCHED = {".git", *CACHES}
 
 
 class Writes:
-    """It misses writes in unwatched folders, through an open memory map, or through a hard link from outside."""
+    """It misses writes in `.git` and caches, through an open memory map, or through an outside hard link."""
 
     def __init__(self, top: Path) -> None:
         self._top = top

@@ -36,6 +36,9 @@ GREEN, RED = "3 passed in 0.02s", "1 failed, 2 passed in 0.02s"
         ("./gradlew test", ""),
         ("go test ./... | tail", "?   \ta\t[no test files]\nok  \tb\t0.01s"),
         ("cargo test", "test result: ok. 4 passed; 0 failed\nrunning 0 tests"),
+        ("python server.py & pytest -q; kill %1; rm -f /tmp/log", GREEN),
+        ("cat > /tmp/t.py <<EOF\nassert f()\nEOF\npython /tmp/t.py && rm /tmp/t.py", ""),
+        (". .venv/bin/activate && pytest -q && ruff check .", GREEN),
         ("gcc -o /tmp/t t.c && /tmp/t", ""),
     ],
 )
@@ -82,6 +85,10 @@ def test_a_check_that_passed_verifies(command, output):
         ("python -c 'assert f()'; git status", "bash: python: command not found", 0),
         ("python -c 'import sys; sys.exit(f())'; git status", "", 0),
         ("/usr/bin/ls", "", 0),
+        ("git stash && pytest | tail -3; git stash pop", GREEN, 0),
+        ("cp a.py /tmp/a && git checkout a.py && pytest && mv /tmp/a a.py", GREEN, 0),
+        ("git worktree add -q /tmp/base HEAD && cd /tmp/base && pytest", GREEN, 0),
+        ('d=$(mktemp -d); git archive HEAD | tar -x -C "$d"; cd "$d" && pytest', GREEN, 0),
     ],
 )
 def test_what_only_looks_like_a_pass_does_not_verify(command, output, code):
@@ -112,11 +119,22 @@ def test_a_red_suite_is_not_outweighed_by_a_script_and_is_named_beside_a_narrowe
         ("cat > test_a.py <<EOF\nassert True\nEOF\npython test_a.py", True),
         ("pytest && sed -i s/a/b/ greet.py", False),
         ("python fix.py", False),
+        ("python /tmp/fix_tests.py", False),
+        ("python scripts/update_test.py", False),
+        ("python tests/build_data.py", False),
+        ("sed -i s/a/b/ greet.py && ./run_tests.sh", True),
+        ("sed -i s/a/b/ a.js && node lib/a.test.js", True),
         ("python - <<EOF\nassert 'a' in text\npath.write_text(text)\nEOF", False),
     ],
 )
 def test_a_command_that_edits_verifies_only_if_it_checks_last(command, verified):
     assert verification(ran("pytest", GREEN) + ran(command, GREEN, changed=True))[0] == verified
+
+
+def test_a_check_in_another_checkout_neither_verifies_nor_spoils():
+    log = edited() + ran("git clone . /tmp/old")
+    assert not verification(log + ran("cd /tmp/old && pytest", GREEN))[0]
+    assert verification(log + ran("pytest", GREEN) + ran("cd /tmp/old && pytest", RED, 1))[0]
 
 
 def test_absurd_nesting_is_no_check_and_no_crash():

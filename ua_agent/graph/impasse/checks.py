@@ -22,6 +22,13 @@ _SCRIPT = re.compile(
 _INLINE = re.compile(rf"(?:\S*/)?{_INTERPRETER}(?: -\S*)* (?:-[cer]|<<) ")
 _ASSERTS = re.compile(r"assert|\b(?:raise|throw|die|stopifnot)\b|exit\(")
 _NAMED_CHECK = re.compile(r"test|repro|check|verif|spec")
+_PLAIN_CHECK = re.compile(
+    r"(?:^|[ /])(?!fix|update|patch|edit|apply|gen|rewrite|add|make|write)"
+    r"(?:(?:run[_-]?)?(?:test|repro|check|verif)[\w.-]*|[\w-]+[_.](?:test|spec)\.\w+) ?$"
+)
+"""A file name that cannot well belong to a script that edits, as `fix_tests.py` or `tests/gen.py` may."""
+_RESTORES = re.compile(r"git (?:stash|checkout|switch|restore|reset|apply|revert)|(?:patch|mv|cp) |(?:sed|perl) .*-p?i")
+_CHECKS_OUT = re.compile(r"git worktree add(?: -[bB] \S+| -\S+)* (\S+)|git clone .* (\S+)$|tar .*-C (\S+)")
 _CHECKS_NOTHING = re.compile(
     r" (?:--(?:help|version|co|collect-only|fixtures|list|listTests|no-run|dry-run)|-h|-DskipTests)(?: |$)"
     r"| -m (?:pip|venv|py_compile|compileall|ensurepip|build|black|ruff|flake8|mypy|pylint|isort|json\.tool)\b"
@@ -53,8 +60,12 @@ def verification(log: Log) -> tuple[bool, str]:
 def last_check(log: Log) -> tuple[bool, str]:
     """The latest check decides, except that a script does not outweigh a test runner."""
     checks: list[tuple[Action, bool]] = []
+    checkouts = _other_checkouts(log)
     for action in actions(log):
-        if (passed := judge(action)) is not None:
+        if action.overtaken:
+            break
+        elsewhere = any(re.search(pattern, action.command) for pattern in checkouts)
+        if not elsewhere and (passed := judge(action)) is not None:
             checks.append((action, passed))
         if action.changed:
             break
@@ -69,6 +80,13 @@ def last_check(log: Log) -> tuple[bool, str]:
     return True, f"{action.label} passed{red}."
 
 
+def _other_checkouts(log: Log) -> set[str]:
+    """Patterns for entering a folder that Main filled from git, where its change is absent."""
+    commands = (action.command for action in actions(log) if re.search("git (worktree|clone|archive)", action.command))
+    made = filter(None, (_CHECKS_OUT.match(part.line) for command in commands for part in parts(command)))
+    return {rf"""(?:cd |pushd |PYTHONPATH=)['"]?{re.escape(found[found.lastindex or 0])}(?![\w.-])""" for found in made}
+
+
 def judge(action: Action) -> bool | None:
     """Whether the action's check passed, on the files as it left them. None if it holds no check."""
     chain = parts(action.command)
@@ -76,7 +94,11 @@ def judge(action: Action) -> bool | None:
     if not checks:
         return None
     check, rest, output = chain[checks[-1]], chain[checks[-1] + 1 :], action.output
-    if action.changed and not all(only_reads(part.line) for part in rest):
+    later = [part.line for part in rest if not only_reads(part.line)]
+    if action.changed and later:
+        return None
+    # As with `git stash; pytest; git stash pop`, what was swapped in for the check may have been swapped out again.
+    if any(map(_RESTORES.match, later)) and not all(only_reads(part.line) for part in chain[: checks[-1]]):
         return None
     if action.failed or _ALL_SKIPPED.search(output) or (_EMPTY.search(output) and not _SOME.search(output)):
         return False
@@ -102,8 +124,9 @@ def _is_check(line: str, action: Action) -> bool:
         return bool(_ASSERTS.search(line)) and not (action.changed and re.search(r"write|open\(", line))
     if not (script := _SCRIPT.match(line)):
         return False
-    shows_work = action.failed or bool(action.output.strip()) or "/tmp/" in script[0]
-    return bool(_NAMED_CHECK.search(script[0])) or (shows_work and not action.changed)
+    if action.changed:
+        return bool(_PLAIN_CHECK.search(script[0]))
+    return bool(_NAMED_CHECK.search(script[0]) or action.failed or action.output.strip() or "/tmp/" in script[0])
 
 
 def _reports_exit(check: Part, rest: list[Part], command: str) -> bool:

@@ -16,6 +16,8 @@ class Action:
     result: Result
     changed: bool = False
     """Whether the workspace was different afterwards."""
+    overtaken: bool = False
+    """Whether it changed once the call was well over, as by a background job."""
 
     @property
     def command(self) -> str:
@@ -41,18 +43,18 @@ class Action:
 
 def actions(log: Log) -> Iterator[Action]:
     """Skipped calls are left out."""
-    results: list[tuple[Result, bool]] = []
-    changed = False
+    results: list[tuple[Result, tuple[bool, bool]]] = []
+    changed = overtaken = False
     for event in reversed(log):
         if type(event) is Changed:
             changed = True
         elif type(event) is Result and event.state != "skipped":
-            results.append((event, changed))
-            changed = False
+            results.append((event, (changed, overtaken)))
+            changed = overtaken = False
         elif type(event) is Replied:
             calls = {call.id: call for call in event.calls}
-            yield from (Action(calls[r.call_id], r, after) for r, after in results if r.call_id in calls)
-            results = []
+            yield from (Action(calls[r.call_id], r, *after) for r, after in results if r.call_id in calls)
+            results, overtaken = [], changed
 
 
 def patched(log: Log) -> bool:
