@@ -141,6 +141,13 @@ class Conformance:
         await asyncio.sleep(1)
         assert await sandbox.run("echo once >> file; cat file", 60) == Execution(0, "once\n")
 
+    async def test_a_shell_that_waited_behaves_as_a_new_one(self, sandbox):
+        await sandbox.run("true", 60)
+        await asyncio.sleep(1.1)
+        ran = await sandbox.run('echo $((SECONDS)); env | grep -c ^ua_; grep -cF "$PWD" /proc/$$/cmdline', 60)
+        assert ran.output == "0\n0\n0\n"
+        assert (await sandbox.run('true\n[ -z "$BASH" ] || [ $LINENO = 2 ]', 60)).exit_code == 0
+
     async def test_callers_take_turns(self, sandbox):
         results = await asyncio.gather(*(sandbox.run(f"echo {number}", 60) for number in range(4)))
         assert [ran.output for ran in results] == ["0\n", "1\n", "2\n", "3\n"]

@@ -90,8 +90,8 @@ class ShellSandbox(ABC):
     async def start(self) -> list[str]:
         await self._disconnect()
         await self._connect()
-        if (await self._shell.call(f"[ -d {words(self.workdir)} ]"))[0]:
-            raise UsageError(f"The sandbox has no folder {self.workdir}.")
+        if (await self._shell.call(f"[ -d {words(self.top)} ]"))[0]:
+            raise UsageError(f"The sandbox has no folder {self.top}.")
         if self.reads_bashrc:
             await self._adopt_bashrc()
         missing = (await self._shell.call("ua_missing bash git python python3"))[1].decode().split()
@@ -139,6 +139,7 @@ class ShellSandbox(ABC):
         self._channel = Channel(await self._open())
         library = Path(__file__).with_name("shell.sh").read_text()
         names = f"ua_id={self._id} ua_top={words(self.top)} ua_start={words(self.workdir)}"
+        names += f" ua_gone={words(note('gone', folder=self.workdir))}"
         await self._channel.call(f"{names}; eval {words(library)}")
 
     async def _disconnect(self) -> None:

@@ -1,5 +1,5 @@
 # The sandbox's end of the channel, in POSIX sh. The loop that evaluates requests loads this first.
-# Descriptor 3 is the channel's input. $ua_id, $ua_top and $ua_start are set beforehand.
+# Descriptor 3 is the channel's input. $ua_id, $ua_top, $ua_start and $ua_gone are set beforehand.
 
 exec 3<&0 2>/dev/null
 ua_shell=$(command -v bash || command -v sh)
@@ -25,9 +25,11 @@ ua_kill() {
     done
 }
 
-# What a command's own shell does. It waits for a line that sets $ua to the command.
-ua_job='exec 2>&1; ua_nl="
-"; IFS= read -r ua <&3 || ua=; exec 3<&-; echo $$; cd "$1" || exit; eval "$ua"; set --; eval "$ua"'
+# What a command's own shell does, on one line so that errors name the command's lines. It waits for a line that sets $ua.
+# All reaches it through variables, since `pkill -f` would match a word of the repository's path in its arguments.
+ua_job='exec 2>&1; IFS= read -r ua <&3 || ua=; exec 3<&-; echo $$; eval "$ua"; '
+ua_job=$ua_job'cd "$ua_start" 2>/dev/null || { printf "%s\n" "$ua_gone"; cd "$ua_top"; } || exit; '
+ua_job=$ua_job'unset ua_job ua_nl ua_start ua_top ua_gone; SECONDS=0; eval "$ua"'
 
 # MARK JOB. Runs the next line of input, and relays output until the line after it, which is ":" or an order to kill.
 # The status 999 says that the shell ended before it had the command.
@@ -35,7 +37,8 @@ ua_job='exec 2>&1; ua_nl="
 ua_run() {
     {
         (
-            UA_JOB=$ua_id.$2. $ua_setsid "$ua_shell" -c "$ua_job" "${ua_shell##*/}" "$ua_start" </dev/null
+            export ua_job ua_nl ua_start ua_top ua_gone
+            UA_JOB=$ua_id.$2. $ua_setsid "$ua_shell" -c 'eval "$ua_job"' "${ua_shell##*/}" </dev/null
             exit
         )
         ua_mark "$1" $?
