@@ -77,3 +77,14 @@ async def test_without_git_changes_are_noticed_but_no_patch_is_claimed(repo, tmp
     patch = await patch_of(workspace)
     assert patch.diff == b""
     assert "no git" in patch.warnings[0]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+async def test_a_new_file_that_is_ignored_later_is_left_out(repo, tmp_path, start, in_place):
+    workspace, folder = (await InPlace.create(Container(repo, tmp_path)), repo) if in_place else await start(repo)
+    shell(folder, "mkdir env; touch env/activate; echo '#' >> greet.py")
+    assert (await patch_of(workspace)).files == ["env/activate", "greet.py"]
+    shell(folder, "printf 'env/\\ngreet.py\\n' > .gitignore")
+    patch = await patch_of(workspace)
+    assert patch.files == [".gitignore", "greet.py"]
+    assert patch.warnings == ["Left out as build products or ignored files: env/"]

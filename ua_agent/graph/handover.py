@@ -1,5 +1,8 @@
 """The nodes that turn to somebody else: asking the user, handing off, and handing in."""
 
+from contextlib import suppress
+
+from ua_agent.errors import SandboxLostError
 from ua_agent.events import (
     Assumed,
     Assumption,
@@ -51,6 +54,8 @@ async def escalate(log: Log, world: World) -> Batches:
 async def finish(log: Log, world: World) -> Batches:
     """Delivers the snapshot that was reviewed, whatever a background job has done since."""
     call, patch = pending_calls(log)[0], await world.patch(log)
+    with suppress(SandboxLostError):  # What is left out can change while the snapshot stays the same.
+        patch = await world.workspace.patch(current_tree(log))
     submitted = tools.Submit(**call.arguments)
     verified, verification = impasse.verification(log)
     if verified and (doubt := getattr(world.sandbox, "imports_user_tree", None)):

@@ -24,7 +24,13 @@ _OURS = """
 cd "$top" || exit
 ours() { HOME=/dev/null XDG_CONFIG_HOME= GIT_CONFIG_NOSYSTEM=1 GIT_DIR="$store" GIT_WORK_TREE="$top" git "$@"; }
 ignored() { ours ls-files -z --others --ignored --exclude-standard --directory; }
-record() { rm -f "$store/index.lock"; ours add -A --ignore-errors >/dev/null 2>&1; ours write-tree; }
+record() {
+  rm -f "$store/index.lock"
+  ours add -A --ignore-errors >/dev/null 2>&1
+  [ ! -s "$store/base" ] || ours diff-index --cached -z --name-only --diff-filter=A "$(cat "$store/base")" |
+    ours check-ignore --no-index -z --stdin | ours update-index -z --force-remove --stdin
+  ours write-tree
+}
 """
 
 _START = f"""

@@ -18,7 +18,7 @@ from ua_agent.protocols import Layout, Patch
 from ua_agent.workspace.applying import apply_snapshot
 from ua_agent.workspace.copying import changed_at
 from ua_agent.workspace.creating import create_copy
-from ua_agent.workspace.git import Git, GitError, GitStuckError
+from ua_agent.workspace.git import Git, GitError, GitStuckError, split
 from ua_agent.workspace.recording import record
 from ua_agent.workspace.rules import DIFF, caches_once, excluding, innermost, read_patch, within
 from ua_agent.workspace.state import State
@@ -103,6 +103,9 @@ class PrivateCopy:
         if wanted or not tree:
             (self._store / "index.lock").unlink(missing_ok=True)
             written = record(git, wanted)
+        if any(path.rpartition("/")[2] == ".gitignore" for path in written):
+            added = split(git("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", self._state.base))
+            git.update(set(added).intersection(git.files("--cached", "--ignored", *self._rules)), "--force-remove")
         self._skipped = set(changed).difference(written)
         self._tree = tree if tree and not written else git("write-tree").decode().strip()
         return self._tree
