@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from ua_agent.errors import UsageError
-from ua_agent.events import Answer, Event, Log, Notice, Resumed, Steered, pending_calls
+from ua_agent.events import Answer, Event, Log, Notice, Resumed, Steered, pending_calls, since
 from ua_agent.files import check_text
 from ua_agent.graph import asking
 from ua_agent.graph.act import cut_short
 from ua_agent.graph.gate import decide
+from ua_agent.graph.impasse.history import actions
+from ua_agent.graph.impasse.shell import parts
 from ua_agent.graph.scaffold import load_scaffold
 from ua_agent.graph.world import Rules
 from ua_agent.prompts import say
@@ -31,6 +33,8 @@ def arrivals(run: Run, log: Log, settings: Settings, answers: Sequence[str], mes
             raise UsageError(f"Run {run.id} has not begun: resume it without a message.")
         return []
     events: list[Event] = [*unfinished_call(log, run.settings()), Resumed()]
+    if any(part.after == "&" for action in actions(since(log, Resumed)) for part in parts(action.command)):
+        events.append(Notice(topic="jobs_ended", text=say("notices", "jobs_ended")))
     if answers or message or settings.user == "none":
         for number, question in enumerate(questions):
             reply = read_reply(question, answers[number]) if answers else Answer(kind="absent")
