@@ -66,6 +66,8 @@ async def test_queries_are_bounded(use, monkeypatch):
         ([(None,)], [], False),
         ([], [(None,)], False),
         ([], [], True),
+        ([(0,) * 23 + (5,)], [(0,) * 23 + (6,)], False),
+        ([(0,) * 23 + (5,)], [(5,) + (0,) * 23], True),
     ],
 )
 def test_result_sets(expected, found, same):

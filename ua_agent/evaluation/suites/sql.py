@@ -59,12 +59,17 @@ def same_result(expected: Rows, found: Rows) -> bool:
     if not {len(expected), len(wanted)} & {len(found), len(given)}:
         return False
 
+    columns = list(zip(*given, strict=True))
+
     def fits(chosen: tuple[int, ...]) -> bool:
+        """Whether these columns stand for the first of the expected ones, and others can be found for the rest."""
         if {tuple(row[i] for i in chosen) for row in given} != {row[: len(chosen)] for row in wanted}:
             return False
-        return len(chosen) == len(expected[0]) or any(
-            fits((*chosen, i)) for i in range(len(found[0])) if i not in chosen
-        )
+        if len(chosen) == len(expected[0]):
+            return True
+        # One of each set of equal columns, or a row of zeros would be tried in every order.
+        unused = {column: i for i, column in enumerate(columns) if i not in chosen}
+        return any(fits((*chosen, i)) for i in unused.values())
 
     return not expected or fits(())
 
