@@ -140,9 +140,8 @@ class Agent(BaseAgent):
         sandbox = await HarborSandbox.over(environment)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(sandbox.close)
-            servers = await connect(
-                self._servers(), partial(relayed_transport, sandbox.exec), settings.command_timeout, stack
-            )
+            transport = partial(relayed_transport, sandbox.exec)
+            servers = await connect(self._servers(), transport, settings.command_timeout, stack)
             user = _user(servers, environment.environment_dir.parent, settings)
             settings = settings.model_copy(update={"user": "later" if user else "none"})
             # Beside the logs and not in them, since the container can write to those.

@@ -104,9 +104,8 @@ def task_rate(trials: Trials, flag: Callable[[Trial], bool | None]) -> Rate:
 
 def _rates_by(trials: Trials, field: str, flag: Callable[[Trial], bool | None]) -> dict[str, Rate]:
     groups = grouped(trials, lambda trial: str(getattr(trial, field)))
-    return {
-        name: task_rate(groups[name], flag) for name in [*_EASIEST_FIRST, *sorted(groups)] if name and name in groups
-    }
+    names = [name for name in [*_EASIEST_FIRST, *sorted(groups)] if name and name in groups]
+    return {name: task_rate(groups[name], flag) for name in names}
 
 
 def measure(trials: Trials) -> Metrics:
