@@ -26,7 +26,9 @@ def problem() -> str | None:
         return "Bubblewrap needs Linux."
     if not shutil.which("bwrap"):
         return "Bubblewrap is not installed: install the package 'bubblewrap'."
-    trial = ["bwrap", *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    # Not the whole root: binding that fails whenever a mount below it, such as a container's, goes away meanwhile.
+    system = [part for path in environment.system_paths() for part in ("--ro-bind", str(path), str(path))]
+    trial = ["bwrap", *_ISOLATION, *system, "--proc", "/proc", "/bin/sh", "-c", ":"]
     result = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if result.returncode:
         return f"Bubblewrap cannot start ({' '.join(result.stderr.split())}): allow it to make user namespaces."
