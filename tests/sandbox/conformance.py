@@ -144,7 +144,7 @@ class Conformance:
     async def test_a_shell_that_waited_behaves_as_a_new_one(self, sandbox):
         await sandbox.run("true", 60)
         await asyncio.sleep(1.1)
-        ran = await sandbox.run('echo $((SECONDS)); env | grep -c ^ua_; grep -cF "$PWD" /proc/$$/cmdline', 60)
+        ran = await sandbox.run('echo $((SECONDS)); env | grep -c ^ua[_=]; grep -cF "$PWD" /proc/$$/cmdline', 60)
         assert ran.output == "0\n0\n0\n"
         assert (await sandbox.run('true\n[ -z "$BASH" ] || [ $LINENO = 2 ]', 60)).exit_code == 0
 

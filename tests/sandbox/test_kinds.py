@@ -148,3 +148,10 @@ def test_auto_prefers_bubblewrap_then_docker_and_never_the_host(layout, tmp_path
     with pytest.raises(UsageError, match=r"^The Docker engine is not running: install or start Docker.$"):
         make_sandbox(Settings(sandbox="docker"), layout, "run")
     assert remove_leftovers(tmp_path, lambda _: False) == []
+
+
+async def test_pkill_spares_the_commands_own_shell_and_output(layout, started):
+    require("debian")
+    sandbox = await started(build("debian", layout))
+    ran = await sandbox.run("sleep 0.1; pkill cat; pkill -f 'job|workspace'; echo after", 20)
+    assert (ran.exit_code, ran.output) == (0, "after\n")

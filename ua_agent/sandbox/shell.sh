@@ -29,7 +29,7 @@ ua_kill() {
 # All reaches it through variables, since `pkill -f` would match a word of the repository's path in its arguments.
 ua_job='exec 2>&1; IFS= read -r ua <&3 || ua=; exec 3<&-; echo $$; eval "$ua"; '
 ua_job=$ua_job'cd "$ua_start" 2>/dev/null || { printf "%s\n" "$ua_gone"; cd "$ua_top"; } || exit; '
-ua_job=$ua_job'unset ua_job ua_nl ua_start ua_top ua_gone; SECONDS=0; eval "$ua"'
+ua_job=$ua_job'ua_line=$ua; unset ua ua_nl ua_start ua_top ua_gone; SECONDS=0; eval "$ua_line"'
 
 # MARK JOB. Runs the next line of input, and relays output until the line after it, which is ":" or an order to kill.
 # The status 999 says that the shell ended before it had the command.
@@ -37,13 +37,14 @@ ua_job=$ua_job'unset ua_job ua_nl ua_start ua_top ua_gone; SECONDS=0; eval "$ua"
 ua_run() {
     {
         (
-            export ua_job ua_nl ua_start ua_top ua_gone
-            UA_JOB=$ua_id.$2. $ua_setsid "$ua_shell" -c 'eval "$ua_job"' "${ua_shell##*/}" </dev/null
+            export ua="$ua_job" ua_nl ua_start ua_top ua_gone
+            UA_JOB=$ua_id.$2. $ua_setsid "$ua_shell" -c 'eval "$ua"' "${ua_shell##*/}" </dev/null
             exit
         )
         ua_mark "$1" $?
     } | {
         exec 4<&0
+        trap '' TERM # So that `pkill cat` does not cut off the output.
         read -r ua_pid || { ua_mark "$1" 999; ua_pid=; }
         case $ua_pid in *[!0-9]*) printf '%s\n' "$ua_pid"; ua_pid= ;; esac
         cat <&4 3<&- &
