@@ -25,7 +25,10 @@ def stuck(log: Log) -> str | None:
     asks = [[call.arguments for call in reply.calls if call.name == "ask"] for reply in replies]
     if len(asks) == REPEATS and asks[0] and asks.count(asks[0]) == REPEATS:
         return f"The model asked the same thing {REPEATS} times, though told that no new answer would come."
-    idle = list(islice(takewhile(lambda action: not action.changed, actions(recent)), POLLS * 2))
+    unchanging = takewhile(lambda action: not action.changed, actions(recent))
+    idle = list(islice(unchanging, LONGEST_CYCLE * REPEATS))
+    if any(_WAITS.search(action.command) for action in idle[:LONGEST_CYCLE]):
+        idle += islice(unchanging, POLLS * 2 - len(idle))
     for length in range(1, LONGEST_CYCLE + 1):
         cycle = idle[:length]
         repeats = POLLS if any(_WAITS.search(action.command) for action in cycle) else REPEATS
