@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import json
+import os
 import sqlite3
 import zipfile
 from collections import Counter
@@ -25,7 +26,7 @@ from ua_agent.evaluation.suites import load_suite
 from ua_agent.evaluation.tasks import Files
 from ua_agent.files import DATA
 
-SHARED = Path(__file__).parents[3] / "shared/data"
+PUBLIC_DATA = Path(os.environ.get("UA_TEST_DATA", ""))
 ROW = {
     "instance_id": "Shop__shop-1",
     "problem_statement": "Summary, in\ntwo lines.",
@@ -77,10 +78,10 @@ def test_harness_rows_mend_a_truncated_list_and_rewrites_replace_the_summary(tmp
         ambig(jsonl(tmp_path / "rows.jsonl", ROW, ROW))
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs Ambig-SWE's rows")
+@pytest.mark.skipif("UA_TEST_DATA" not in os.environ, reason="set UA_TEST_DATA to a folder with the public rows")
 def test_all_of_ambig_swe_loads():
-    rewrites = str(SHARED / "clariti/missing_info.jsonl")
-    rows = SHARED / "ambig-swe/interactive_swe.jsonl"
+    rewrites = str(PUBLIC_DATA / "clariti/missing_info.jsonl")
+    rows = PUBLIC_DATA / "ambig-swe/interactive_swe.jsonl"
     assert len(ambig(rows, harness="none", rewrites=rewrites).tasks) == 496
     assert Counter(task.ungraded for task in ambig(rows, harness="none").tasks) == {
         "PASS_TO_PASS was cut short.": 26,
