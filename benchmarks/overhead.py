@@ -1,6 +1,6 @@
 """Our own overhead beside mini-swe-agent's, through both commands, on a scripted model with no latency.
 
-python -m benchmarks.overhead PATH/TO/mini [--steps 300] [--rounds 5] [--image IMAGE]
+python -m benchmarks.overhead PATH/TO/mini [--steps 300] [--rounds 9] [--image IMAGE]
 
 Install the peer in an environment of its own, with `pip install mini-swe-agent==2.4.6`.
 """
@@ -88,10 +88,15 @@ def environment(folder):
     }
 
 
-def ours(server, script, image, terminal):
+def ours(*setting):
+    """With a window that never fills, so that each request holds the whole history, as the peer's does."""
+    return [*compacting(*setting), "--window", "9999999"]
+
+
+def compacting(server, script, image, terminal):
     server.script(main=[*map(bash, script), submit()])
     sandbox = ["--sandbox", "docker", "--image", image] if image else ["--sandbox", "bwrap"]
-    limits = ["--max-steps", "9999", "--max-tokens", "9999999999", "--window", "9999999"]
+    limits = ["--max-steps", "9999", "--max-tokens", "9999999999"]
     return [OURS, "solve", "Look around.", *server.flags, *sandbox, *limits]
 
 
@@ -139,22 +144,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mini")
     parser.add_argument("--steps", type=int, default=300)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--image", default="ua-test:debian")
     given = parser.parse_args()
-    script, agents = commands(given.steps), (ours, peer(given.mini))
+    script, mini = commands(given.steps), peer(given.mini)
     cases = {
-        "local": (script,),
-        "editing": (editing(script, 5),),
-        "terminal": (script, None, True),
-        "docker": (script, given.image),
-        "flood": ([FLOOD],),
+        "local": (ours, script),
+        "compacting": (compacting, script),
+        "editing": (ours, editing(script, 5)),
+        "terminal": (ours, script, None, True),
+        "docker": (ours, script, given.image),
+        "flood": (ours, [FLOOD]),
     }
     rows = [
         (f"Own time over {given.steps} steps, Docker (s)", "docker", "steps"),
         ("The same, our bubblewrap against its bare host (s)", "local", "steps"),
         ("Of that, the first step (s)", "local", "first"),
         ("Of that, the scripted server (s)", "local", "server"),
+        ("The same, with our default window (s)", "compacting", "steps"),
         ("The same, with a file changed at every fifth step (s)", "editing", "steps"),
         ("The same, drawing on a terminal (s)", "terminal", "steps"),
         ("Processor time of a whole run (s)", "local", "processor"),
@@ -165,7 +172,10 @@ def main():
         ("System prompt and tools (KB)", "local", "prompt"),
     ]
     # The two take turns, so that a change in the machine's load falls on both.
-    runs = {name: [[measure(a, *case) for a in agents] for _ in range(given.rounds)] for name, case in cases.items()}
+    runs = {
+        name: [(measure(agent, *case), measure(mini, *case)) for _ in range(given.rounds)]
+        for name, (agent, *case) in cases.items()
+    }
     print("| | ua-agent | mini-swe-agent | Ratio | Range |\n|---|---|---|---|---|")
     for label, case, figure in rows:
         mine, theirs = (statistics.median(pair[side][figure] for pair in runs[case]) for side in (0, 1))
