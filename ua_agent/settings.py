@@ -14,6 +14,8 @@ from ua_agent.files import read_text, settings_file
 REPOSITORY_FILE = ".ua-agent.toml"
 REPOSITORY_KEYS = {"ask", "max_questions", "command_timeout"}
 """All that a repository may set: nothing that touches the sandbox, a key or the bill."""
+OTHER_ROLES: dict[Role, str] = {"intent": "intent", "simulator": "user", "judge": "judge"}
+"""With the word that begins each one's settings."""
 
 
 class McpServer(BaseModel):
@@ -115,8 +117,10 @@ class Settings(BaseModel):
         )
         if role == "main":
             return main
-        prefix = "user" if role == "simulator" else role
+        prefix = OTHER_ROLES[role]
         own = {key: value for key in ("model", "api_base", "effort") if (value := getattr(self, f"{prefix}_{key}"))}
+        if getattr(self, f"{prefix}_api_base") == "":  # The provider's own, whatever Main's is.
+            own["api_base"] = None
         if own.get("model", self.model) == self.model:
             return main.model_copy(update=own)
         return Endpoint(**{"api_base": self.api_base, "timeout": self.model_timeout} | own)

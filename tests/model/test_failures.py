@@ -5,7 +5,7 @@ import pytest
 
 from tests.model.services import Chat, Gemini, Ollama
 from tests.model.talk import Talk
-from tests.support.scripted import Fault, bash
+from tests.support.scripted import Fault, bash, say
 from ua_agent.errors import ContextOverflowError, ModelError
 from ua_agent.model.failures import sort_error
 
@@ -75,6 +75,14 @@ async def test_a_server_that_is_down(service):
 async def test_a_model_that_ollama_lacks_fails_before_any_call(start):
     with pytest.raises(ModelError, match="ollama pull other"):
         await Talk(start(Ollama), model="ollama/other").model.describe()
+
+
+async def test_a_broken_stream_from_ollama_reaches_no_other_address(start, monkeypatch):
+    service, default = start(Ollama), start(Ollama)
+    monkeypatch.setenv("OLLAMA_API_BASE", default.url)
+    service.script(main=[say("Hello.") | {"stream": "break"}, say("Hello.")])
+    assert (await Talk(service, streamed=True).step()).text == "Hello."
+    assert default.headers == []
 
 
 async def test_an_effort_that_the_model_lacks_is_named(start):

@@ -61,7 +61,7 @@ async def test_bad_answers_and_options_leave_a_parked_run_as_it_was(server, repo
         with pytest.raises(UsageError):
             await ua_agent.answer(parked.run_id, *texts)
     with pytest.raises(UsageError):
-        await ua_agent.resume(parked.run_id, model="nobody/nothing")
+        await ua_agent.resume(parked.run_id, model="anthropic/keyless")
     assert open_run(parked.run_id).outcome() == parked
     assert (await ua_agent.answer(parked.run_id, "one", "two")).status == "done"
     with pytest.raises(UsageError, match="not waiting"):
@@ -166,10 +166,29 @@ async def test_resuming_with_user_none_assumes_what_is_open(server, repo):
     assert (outcome.status, [item.text for item in outcome.assumptions]) == ("done", ["A?"])
 
 
-def test_another_model_keeps_the_endpoint_only_within_its_provider():
-    settings = Settings(model="openai/a", api_base="http://127.0.0.1:1", window=4096)
-    same, other = (changed(settings, {"model": model}) for model in ("openai/b", "anthropic/b"))
-    assert (same.api_base, same.window, other.api_base) == (settings.api_base, None, None)
+OLD, OWN, NEW = (f"http://127.0.0.1:{port}" for port in (1, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "main", "intent"),
+    [
+        ({}, {"model": "openai/b"}, OLD, OLD),
+        ({}, {"model": "gpt-4o-mini"}, OLD, OLD),
+        ({"model": "Qwen/a"}, {"model": "qwen-b"}, OLD, OLD),
+        ({"model": "ollama/a"}, {"model": "ollama_chat/a"}, OLD, OLD),
+        ({}, {"model": "anthropic/b"}, None, None),
+        ({"intent_api_base": OWN}, {"model": "anthropic/b", "api_base": NEW}, NEW, NEW),
+        ({"intent_api_base": OWN}, {"intent_model": "anthropic/b"}, OLD, OLD),
+        ({"intent_model": "openai/c"}, {"model": "anthropic/b"}, None, OLD),
+        ({"intent_model": "openai/c"}, {"model": "anthropic/b", "api_base": NEW}, NEW, OLD),
+        ({"intent_model": "openai/c", "api_base": None}, {"model": "anthropic/b", "api_base": NEW}, NEW, None),
+        ({"intent_model": "openai/c"}, {"api_base": NEW}, NEW, NEW),
+    ],
+)
+def test_an_address_stays_with_its_provider(stored, given, main, intent):
+    settings = changed(Settings(**{"model": "openai/a", "api_base": OLD, "window": 4096} | stored), given)
+    assert (settings.endpoint("main").api_base, settings.endpoint("intent").api_base) == (main, intent)
+    assert settings.window == (None if "model" in given else 4096)
 
 
 @pytest.fixture

@@ -33,6 +33,11 @@ def warm_up(model: str | None = None) -> None:
         threading.Thread(target=_load, name="import-litellm", daemon=True).start()
 
 
+def wait_for_litellm() -> Any:
+    warm_up()
+    return _loaded.result()
+
+
 @asynccontextmanager
 async def borrow_litellm() -> AsyncIterator[Any]:
     """The module. Its connections stay open while anyone holds it."""

@@ -31,20 +31,18 @@ class Route:
 async def find_route(litellm: Any, endpoint: Endpoint) -> Route:
     if endpoint.api_base and not endpoint.api_base.lower().startswith(("http://", "https://")):
         raise ModelError("request", "--api-base must begin with http:// or https://.")
-    prefix, _, rest = endpoint.model.partition("/")
-    if prefix == "local":
+    provider, name = split_name(litellm, endpoint.model)
+    if provider == "local":
         from ua_agent.model.local import embedded_route
 
-        return await embedded_route(rest, endpoint.window)
-    if prefix in ("ollama", "ollama_chat"):
-        return await _ollama_route(rest, endpoint)
-    try:
-        name, provider, *_ = litellm.get_llm_provider(endpoint.model)
-    except litellm.BadRequestError:
-        if not endpoint.api_base:
-            problem = f"Unknown model '{endpoint.model}': name it as PROVIDER/MODEL, or pass --api-base."
-            raise ModelError("model", problem) from None
-        name, provider = endpoint.model, "openai"
+        return await embedded_route(name, endpoint.window)
+    if provider == "ollama_chat":
+        # litellm would ask about a model that it does not list at Ollama's default address, and send the key there.
+        litellm.register_model({f"{provider}/{name}": {"litellm_provider": provider, "mode": "chat"}})
+        return await _ollama_route(name, endpoint)
+    if not (provider or endpoint.api_base):
+        raise ModelError("model", f"Unknown model '{endpoint.model}': name it as PROVIDER/MODEL, or pass --api-base.")
+    provider = provider or "openai"
     listed = _listing(litellm, provider, name.removeprefix("responses/"))
     return Route(
         provider,
@@ -54,6 +52,18 @@ async def find_route(litellm: Any, endpoint: Endpoint) -> Route:
         price="listed" if listed.get("input_cost_per_token") or listed.get("tiered_pricing") else "unknown",
         options=_access(litellm, provider, name, endpoint.api_base),
     )
+
+
+def split_name(litellm: Any, model: str) -> tuple[str | None, str]:
+    """The provider, if the name tells it, and what that provider calls the model."""
+    prefix, _, rest = model.partition("/")
+    if prefix in ("local", "replay", "ollama", "ollama_chat"):
+        return "ollama_chat" if prefix == "ollama" else prefix, rest
+    try:
+        name, provider, *_ = litellm.get_llm_provider(model)
+    except litellm.BadRequestError:
+        return None, model
+    return provider, name
 
 
 def _listing(litellm: Any, provider: str, name: str) -> dict[str, Any]:
