@@ -1,6 +1,9 @@
 """Errors, sorted by who must act. Each message is one line that names the cause."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from ua_agent.events import Spent
 
 
 class AgentError(Exception):
@@ -17,6 +20,9 @@ class ApplyConflictError(AgentError):
 
 class ModelError(AgentError):
     """The provider gave no reply, after any retries. Whoever runs it must act."""
+
+    spent: "Spent | None" = None
+    """What was paid for useless replies before it."""
 
     def __init__(self, cause: Literal["key", "model", "quota", "outage", "request"], message: str) -> None:
         super().__init__(message)

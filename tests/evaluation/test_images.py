@@ -103,3 +103,13 @@ def test_a_harbor_task_outside_git_is_built_and_graded_where_it_was_solved(tmp_p
         cli_json("eval", make_suite(tmp_path, 1, files), "--out", tmp_path / "out", "--agent", "oracle")["resolved"]
         == 1
     )
+
+
+def test_work_that_was_lost_for_want_of_git_is_no_failure_of_the_model(tmp_path, server):
+    files = {"environment/Dockerfile": f"FROM {need_image('ua-test:busybox')}\nWORKDIR /srv\n"}
+    flags = ["eval", make_suite(tmp_path, 1, files), "--out", tmp_path / "out", "--graph", "solo", *server.flags]
+    server.script(main=[bash("echo done > made"), Fault(400), submit()])
+    cli_json(*flags, code=4)
+    counts = cli_json(*flags)
+    assert (counts["ungraded"], counts["unresolved"]) == (1, 0)
+    assert "no git" in only_trial(tmp_path / "out").ungraded

@@ -125,6 +125,12 @@ def test_a_judge_fault_is_an_infrastructure_error_and_a_rerun_carries_on(run, ou
     assert len(only_trial(out).questions) == 1
 
 
+def test_a_judges_unreadable_replies_are_counted(run, out, server):
+    server.script(main=engineer, user=lambda _: say("Hard to tell."))
+    run(code=4)
+    assert only_trial(out).usage["judge"].calls == len(server.seen("user")) == 3
+
+
 def test_a_grader_without_a_reward_is_an_error_and_one_that_hangs_is_a_failure(tmp_path, out):
     write_files(
         make_suite(tmp_path, 2, {"task.toml": "[verifier]\ntimeout_sec = 2"}),

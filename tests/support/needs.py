@@ -9,6 +9,10 @@ from functools import cache
 
 import pytest
 
+from ua_agent.sandbox import bwrap
+
+_bwrap_problem = cache(bwrap.problem)
+
 
 def need(present, reason):
     if not present:
@@ -23,7 +27,7 @@ def _succeeds(*command):
 
 
 def need_bwrap():
-    need(_succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"), "a working bubblewrap")
+    need(not _bwrap_problem(), "a working bubblewrap")
 
 
 def need_image(name="ua-test:debian"):

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, Field, field_validator
 
 from ua_agent.errors import ModelError
 from ua_agent.evaluation.reading import read_json
-from ua_agent.events import Answer, Question, Usage
+from ua_agent.events import Answer, Question, Spent, Usage
 from ua_agent.outcome import total
 from ua_agent.prompts import say
 from ua_agent.protocols import Model, Request
@@ -87,11 +87,16 @@ class Judge:
         rules = say("evaluation/judge", "system", blockers=self._blockers)
         request = Request("judge", [{"role": "system", "content": rules}, {"role": "user", "content": asked}])
         choices = {"none": None} | {str(number): blocker for number, blocker in enumerate(self._blockers, 1)}
-        spent = []
-        for _ in range(_ATTEMPTS):
-            reply = await self._model.complete(request)
-            spent.append(reply.usage)
-            named = re.findall(r"match\W{1,8}(\d+|none)\b", reply.text.lower())
-            if named and named[-1] in choices:
-                return choices[named[-1]], total(spent)
-        raise ModelError("request", f"The judge gave no readable ruling in {_ATTEMPTS} tries: {reply.text[-100:]!r}")
+        spent: list[Usage] = []
+        try:
+            for _ in range(_ATTEMPTS):
+                reply = await self._model.complete(request)
+                spent.append(reply.usage)
+                named = re.findall(r"match\W{1,8}(\d+|none)\b", reply.text.lower())
+                if named and named[-1] in choices:
+                    return choices[named[-1]], total(spent)
+            last_words = reply.text[-100:]
+            raise ModelError("request", f"The judge gave no readable ruling in {_ATTEMPTS} tries: {last_words!r}")
+        except ModelError as error:
+            error.spent = Spent(role="judge", usage=total(spent)) if spent else None
+            raise

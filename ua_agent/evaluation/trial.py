@@ -19,6 +19,7 @@ from ua_agent.evaluation.tasks import Files, Image, digest_of
 from ua_agent.evaluation.workbench import Workbench, grading_sandbox, workbench
 from ua_agent.events import Answered, Asked, Event, Log, Replied, Role, Spent, Usage, every
 from ua_agent.files import remove_tree
+from ua_agent.graph.impasse.history import patched
 from ua_agent.model import make_model
 from ua_agent.prompts import say
 from ua_agent.protocols import Model, Sandbox, User, Watcher
@@ -97,7 +98,7 @@ class Attempt(Watcher):
             return
         await asyncio.to_thread(task.check)
         place = await self._place()
-        async with workbench(job, place, for_agent=agent == "model", work_so_far=self._patch) as bench:
+        async with workbench(job, place, for_agent=agent == "model", work_so_far=self._work_so_far) as bench:
             self._diff = await (self._drive(bench) if agent == "model" else self._reference(bench, agent))
             if task.ungraded:
                 raise _UngradedError(task.ungraded)
@@ -167,6 +168,11 @@ class Attempt(Watcher):
 
     def _patch(self) -> bytes:
         return self._run.diff() if self._run else b""
+
+    def _work_so_far(self) -> bytes:
+        if not (diff := self._patch()) and patched(self._log()):
+            raise _UngradedError("The work was lost with its container, since an image with no git gives no patch.")
+        return diff
 
     def _store(self, began: float, error: str | None = None) -> Trial:
         log = self._log()

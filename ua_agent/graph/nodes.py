@@ -39,6 +39,7 @@ async def run_node(name: str, log: Log, world: World) -> list[Event]:
     except ModelError as error:
         if error.cause in ("key", "model") and not last(log, Spent):
             raise UsageError(str(error)) from error
+        keep([error.spent] if error.spent else [])
         keep(await world.look_for_changes([*log, *added]))  # The ticket must tell of the last call's work.
         log = [*log, *added]
         keep([Faulted(ticket=impasse.outage_ticket(error, log, (await world.patch(log)).files))])

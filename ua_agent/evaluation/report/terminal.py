@@ -56,4 +56,8 @@ def _grid(lines: list[list[str]]) -> Table:
 def _errors(suite: SuiteSummary) -> list[str]:
     causes = Counter(one_line(failure.error)[:200] for failure in suite.errors)
     lines = [f"  {count} x {cause}" for cause, count in causes.most_common(_ERRORS_SHOWN)]
-    return [f"Infrastructure errors, left out of every rate: {len(suite.errors)}", *lines] if lines else []
+    return (
+        [f"Infrastructure errors and stopped trials, left out of every rate: {len(suite.errors)}", *lines]
+        if lines
+        else []
+    )
