@@ -64,13 +64,19 @@ def test_a_conflict_leaves_the_repository_alone(server, solve, repo):
     assert (repo / "greet.py").read_text() == mine
 
 
+def test_apply_holds_back_a_patch_that_ignores_an_answer(server, solve, repo):
+    server.script(main=[CHANGE, *[submit()] * 3], intent=lambda _: verdict(unmet=["Keep the old greeting."]))
+    assert "Not applied. An answer was not carried out: Keep" in cli(*solve, "--apply").stderr
+    assert (repo / "greet.py").read_text() == GREET
+
+
 def test_apply_holds_back_an_unconfirmed_irreversible_decision(server, solve, repo, monkeypatch):
     monkeypatch.setenv("UA_AGENT_EVALUATING", "1")
     risky = verdict({"text": "Drop the old greeting for good?", "risk": "irreversible"})
     server.script(main=[CHANGE, CHANGE, CHECK, submit()], intent=[risky])
     result = cli(*solve, "--user", "none", "--apply")
     assert result.exit_code == 0
-    assert "Not applied, because nobody confirmed an irreversible decision: Drop the old" in result.stderr
+    assert "Not applied. Nobody confirmed an irreversible decision: Drop the old" in result.stderr
     assert (repo / "greet.py").read_text() == GREET
 
 

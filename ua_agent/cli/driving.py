@@ -12,7 +12,7 @@ from ua_agent.cli.progress import Progress
 from ua_agent.cli.view import Screen
 from ua_agent.errors import ApplyConflictError
 from ua_agent.model import close_models
-from ua_agent.outcome import EXIT_CODES, Outcome
+from ua_agent.outcome import EXIT_CODES, UNMET, Outcome
 from ua_agent.protocols import User
 from ua_agent.runs import api
 from ua_agent.runs.session import Plugins, drive
@@ -94,11 +94,15 @@ class Driver:
         return outcome, code
 
     async def _should_apply(self, outcome: Outcome) -> bool:
-        unconfirmed = [item.text for item in outcome.assumptions if item.flagged and item.risk == "irreversible"]
-        if self._apply and not unconfirmed:
+        objections = [warning for warning in outcome.warnings if warning.startswith(UNMET)] + [
+            f"Nobody confirmed an irreversible decision: {item.text}"
+            for item in outcome.assumptions
+            if item.flagged and item.risk == "irreversible"
+        ]
+        if self._apply and not objections:
             return True
         if self._apply:
-            note(f"Not applied, because nobody confirmed an irreversible decision: {unconfirmed[0]}")
+            note(f"Not applied. {objections[0]}")
         if self._as_json or not self._attended:
             return False
         from ua_agent.user.terminal import confirm

@@ -21,6 +21,7 @@ from ua_agent.events import (
 )
 from ua_agent.graph import asking, impasse, tools
 from ua_agent.graph.world import Batches, World
+from ua_agent.outcome import UNMET
 from ua_agent.prompts import say
 
 
@@ -64,7 +65,7 @@ async def finish(log: Log, world: World) -> Batches:
         verified, verification = False, "A check passed, but the agent says that it does not cover the change."
     verdict = last(since(log, Replied), Verdict)
     warnings = [
-        *(f"An answer was not carried out: {item}" for item in (verdict.unmet if verdict else [])),
+        *(UNMET + item for item in (verdict.unmet if verdict else [])),
         *impasse.disclosures(log, patch.diff.decode(errors="replace")),
         *patch.warnings,
     ]
