@@ -21,3 +21,18 @@ from ua_agent.user.replies import read_reply
 def test_only_a_whole_reply_is_interpreted(options, typed, kind, text):
     answer = read_reply(Question(text="?", options=options), typed)
     assert (answer.kind, answer.text) == (kind, text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "confirms"),
+    [
+        ("I'm not sure, you decide", False),
+        ("Use your best judgment", False),
+        ("Not sure yet, let me check with the team", False),
+        ("No idea, sorry", False),
+        ("Yes. How is up to you.", True),
+        ("Drop it, we have a backup", True),
+    ],
+)
+def test_a_reply_that_hedges_confirms_nothing_irreversible(typed, confirms):
+    assert (read_reply(Question(text="?", risk="irreversible"), typed).kind == "answer") == confirms
