@@ -9,15 +9,25 @@ _FILLER = frozenset(
     "a an the is are be do does should shall would will can could please i we you it this that to of "  # noqa: SIM905
     "again want like just so".split()
 )
+_SUBJECTLESS = frozenset(
+    "which what how one option options approach way plan these those them me with on before proceed continue go "  # noqa: SIM905
+    "ahead prefer use take choose agree ok okay fine good right correct sound sounds".split()
+)
+Gist = tuple[str, ...]
 
 
-def gist(text: str) -> frozenset[str]:
-    """Equal for two wordings that differ only in case, order, punctuation and filler.
+def gist(text: str) -> Gist:
+    """Equal for two wordings that differ only in case, punctuation and filler.
 
     It is no looser than that, because dropping a new question loses a requirement.
     """
-    words = frozenset(re.findall(r"\w+(?:\.\w+)*|[<>=+*/%]+|-(?=\d)", text.casefold()))
-    return words - _FILLER or words
+    words = tuple(re.findall(r"\w+(?:\.\w+)*|[<>=+*/%]+|-(?=\d)", text.casefold()))
+    return tuple(word for word in words if word not in _FILLER) or words
+
+
+def has_subject(question: str) -> bool:
+    """False for one such as "Should I proceed?", which means something else each time."""
+    return bool(set(gist(question)) - _SUBJECTLESS - _FILLER)
 
 
 def stand_in(question: Question, flagged: bool = True) -> Assumption:
@@ -35,6 +45,14 @@ class Entry:
     def answered(self) -> bool:
         return self.answer is not None and self.answer.kind == "answer"
 
+    @property
+    def in_full(self) -> str:
+        """The question, with its options where the answer may point at one, as "the second" does."""
+        options, said = self.question.options, self.answer.text if self.answer else ""
+        if options and len(said) < 40 and said not in options:
+            return f"{self.question.text} " + " ".join(f"({n}) {option}" for n, option in enumerate(options, 1))
+        return self.question.text
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -42,7 +60,7 @@ class Ledger:
     stated: list[Assumption]
     messages: list[str]
     """What the user said unasked."""
-    overruled: set[frozenset[str]]
+    overruled: set[Gist]
     """The subjects of assumptions that no longer hold."""
 
     @classmethod
@@ -50,7 +68,7 @@ class Ledger:
         replies = {event.question_id: (event.answer, event.by_person) for event in every(log, Answered)}
         questions = [question for event in every(log, Asked) for question in event.questions]
         stated: list[Assumption] = []
-        overruled: set[frozenset[str]] = set()
+        overruled: set[Gist] = set()
         for event in log:
             if type(event) is Assumed:
                 stated += event.assumptions
@@ -86,7 +104,7 @@ class Ledger:
         left = [stand_in(entry.question) for entry in self.unsettled]
         standing = [assumption for assumption in left + self.stated if _subject(assumption) not in settled]
         ranked = sorted(standing, key=lambda item: (-RISKS.index(item.risk), not item.flagged))
-        unique: dict[frozenset[str], Assumption] = {}
+        unique: dict[Gist, Assumption] = {}
         for assumption in ranked:
             unique.setdefault(_subject(assumption), assumption)
         return list(unique.values())
@@ -98,5 +116,5 @@ class Ledger:
         return [assumption for assumption in self.assumptions if spoken and assumption.risk != "irreversible"]
 
 
-def _subject(assumption: Assumption) -> frozenset[str]:
+def _subject(assumption: Assumption) -> Gist:
     return gist(assumption.question or assumption.text)

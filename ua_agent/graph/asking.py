@@ -1,5 +1,6 @@
 """Decides which questions reach the user. These guarantees hold whatever a model says."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -26,12 +27,13 @@ from ua_agent.events import (
     since,
 )
 from ua_agent.graph.world import Rules
-from ua_agent.ledger import Ledger, gist, stand_in
+from ua_agent.ledger import Gist, Ledger, gist, has_subject, stand_in
 from ua_agent.prompts import say
 from ua_agent.secrets import redactor
 
 MOST_CONFIRMATIONS = 6
 """Irreversible decisions are asked outside the budget; this keeps an Intent that sees them everywhere in bounds."""
+_YES_OR_NO = re.compile(r"(?:y|yes|yep|yeah|sure|ok|okay|go ahead|n|no|nope)\b", re.IGNORECASE)
 _LEAST_RISK_ASKED: dict[str, Risk] = {"eagerly": "low", "balanced": "costly", "rarely": "irreversible"}
 
 
@@ -51,11 +53,16 @@ def budget_left(ledger: Ledger, rules: Rules) -> int:
 
 def triage(questions: Sequence[Question], log: Log, rules: Rules, source: Literal["main", "intent"]) -> Triage:
     ledger, result = Ledger.of(log), Triage()
-    earlier = {gist(entry.question.text): entry for entry in ledger.entries}
-    remembered = {gist(decision.question): decision for decision in opening(log).remembered}
+    earlier = {gist(entry.question.text): entry for entry in ledger.entries if has_subject(entry.question.text)}
+    # Main has seen these. If it asks for a yes or no all the same, that is leave for something new.
+    remembered = {
+        gist(decision.question): decision
+        for decision in opening(log).remembered
+        if has_subject(decision.question) and not _YES_OR_NO.match(decision.answer)
+    }
     confirmations = sum(entry.question.risk == "irreversible" for entry in ledger.entries)
     least = RISKS.index(_LEAST_RISK_ASKED[rules.settings.ask]) if source == "intent" else 0
-    unique: dict[frozenset[str], Question] = {}
+    unique: dict[Gist, Question] = {}
     for question in sorted(questions, key=lambda question: -RISKS.index(question.risk)):
         unique.setdefault(gist(question.text), question)
     for subject, question in unique.items():

@@ -41,9 +41,16 @@ def _key(repo: Path) -> str:
 
 def remember(repo: Path, question: str, answer: str, home: Path | None = None) -> None:
     """A newer answer to the same question replaces the older."""
-    row = (_key(repo), " ".join(sorted(gist(question))), question, answer)
+    row = (_key(repo), " ".join(sorted(set(gist(question)))), question, answer)
     with _database(home) as database:
         database.execute("INSERT OR REPLACE INTO decisions (repo, gist, question, answer) VALUES (?, ?, ?, ?)", row)
+
+
+def amend(repo: Path, question: str, addition: str, home: Path | None = None) -> None:
+    """Adds to an answer, if it is still remembered."""
+    with _database(home) as database:
+        query = "UPDATE decisions SET answer = answer || ? WHERE repo = ? AND question = ?"
+        database.execute(query, (addition, _key(repo), question))
 
 
 def remembered(repo: Path, home: Path | None = None) -> list[Decision]:

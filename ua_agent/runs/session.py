@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ua_agent.errors import AgentError, UsageError
-from ua_agent.events import Answered, Ended, Event, Log, Replied, Resumed, every, last, since
+from ua_agent.events import Ended, Event, Log, Replied, Resumed, last, since
 from ua_agent.files import check_text, write_whole
-from ua_agent.graph import asking, impasse
+from ua_agent.graph import impasse
 from ua_agent.graph.gate import decide
 from ua_agent.graph.main import begin
 from ua_agent.graph.nodes import run_node
@@ -25,6 +25,7 @@ from ua_agent.protocols import Patch
 from ua_agent.runs import memory
 from ua_agent.runs.arrivals import arrivals, unfinished_call
 from ua_agent.runs.journal import Journal
+from ua_agent.runs.learning import learn
 from ua_agent.runs.options import anchored, changed, read_spec
 from ua_agent.runs.store import Run
 from ua_agent.runs.wiring import Plugins, open_world
@@ -172,14 +173,10 @@ class Session:
     def record(self, events: Sequence[Event]) -> None:
         if not events:
             return
-        questions = {question.id: question for question in asking.open_questions(self.log)} if _answers(events) else {}
         try:
             # Remembered first: after a kill in between, the question is still open and both are done again.
-            for answered in _answers(events):
-                question = questions[answered.question_id]
-                # Leave to delete one thing is no standing permission.
-                if self.run.repo and not self.settings.evaluating and question.risk != "irreversible":
-                    memory.remember(self.run.repo, question.text, answered.answer.text, self.run.home)
+            if self.run.repo and not self.settings.evaluating:
+                learn(self.log, events, self.run.repo, self.run.home)
         finally:
             self.journal.append(events)
         for event in events:
@@ -203,10 +200,6 @@ class Session:
             raise UsageError(f"The run could not start: {error}") from error
         with suppress(OSError):
             self.record([ending])
-
-
-def _answers(events: Log) -> list[Answered]:
-    return [event for event in every(events, Answered) if event.by_person and event.answer.kind == "answer"]
 
 
 def _disk_full(error: OSError, log: Log) -> Ended:
