@@ -143,6 +143,8 @@ class Changed(Frozen):
 
     kind: Literal["changed"] = "changed"
     tree: str
+    tidied: bool = False
+    """Nothing changed but that scratch files were removed."""
 
 
 class Notice(Frozen):

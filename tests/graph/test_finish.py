@@ -2,7 +2,10 @@
 
 import time
 
+import pytest
+
 import ua_agent
+from tests.support.needs import need_image
 from tests.support.repos import make_repo
 from tests.support.scripted import ask, bash, submit
 from tests.support.solving import CHANGE, CHECK, patch_of, solve, whole
@@ -23,6 +26,30 @@ async def test_a_change_after_the_check_by_a_background_job_is_not_verified(serv
     outcome = await solve(server, repo)
     assert "+broken" in patch_of(outcome)
     assert (outcome.verified, outcome.verification) == (False, "No check ran after the last change.")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verified"),
+    [
+        ("touch repro.py run.log", ["rm repro.py", "rm run.log"], True),
+        ("true", ["git stash", "python3 -c 'assert 0'", "git stash pop"], True),
+        ("true", ["git stash"], False),
+        ("touch __init__.py", ["rm __init__.py"], False),
+        ("touch check_name.py; echo 'import check_name' >> greet.py", ["rm check_name.py"], False),
+        ("touch repro.py", ["rm repro.py; echo '#' >> greet.py"], False),
+    ],
+)
+async def test_a_check_holds_while_the_files_are_those_that_it_saw(server, repo, before, after, verified):
+    server.script(main=[CHANGE, bash(before), CHECK, *map(bash, after), submit()])
+    assert (await solve(server, repo)).verified == verified
+
+
+@pytest.mark.parametrize(("tool", "barrier"), [("no_such_lint", False), ("cargo", True)])
+async def test_a_missing_toolchain_is_a_barrier_and_a_missing_linter_is_not(server, tmp_path, tool, barrier):
+    repo = make_repo(tmp_path / "declaring", {"Cargo.toml": "", "pyproject.toml": "dev = ['no_such_lint']"})
+    server.script(main=[bash(tool), submit()])
+    outcome = await solve(server, repo, sandbox="docker", image=need_image())
+    assert (outcome.status, any("barrier" in warning for warning in outcome.warnings)) == ("done", barrier)
 
 
 async def test_an_ignored_file_is_named_even_if_it_is_the_only_work(server, tmp_path):

@@ -8,6 +8,7 @@ from ua_agent.errors import SandboxLostError
 from ua_agent.events import Changed, Event, Log, current_tree, opening
 from ua_agent.graph import tools
 from ua_agent.graph.scaffold import Scaffold
+from ua_agent.graph.tidying import only_tidies
 from ua_agent.protocols import Model, Patch, Sandbox, ToolSchema, Toolset, User, Watcher, Workspace
 from ua_agent.secrets import redactor
 from ua_agent.settings import Settings
@@ -91,7 +92,8 @@ class World:
             tree = await self.workspace.snapshot(hasty=hasty)
             if tree == current_tree(log):
                 return []
-            self.deliver(await self.patch(log, tree))
+            known, before = self._latest or ("", Patch())
+            self.deliver(after := await self.patch(log, tree))
         except SandboxLostError:
             return []  # The next command meets the loss and deals with it.
-        return [Changed(tree=tree)]
+        return [Changed(tree=tree, tidied=known == current_tree(log) and only_tidies(before.diff, after.diff))]

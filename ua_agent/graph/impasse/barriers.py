@@ -24,6 +24,8 @@ _PATH = re.compile(
     r"|['\"\u2018]([^'\"\u2018\u2019]+)['\"\u2019](?: for \w+)?: [A-Z[]"
     r"|([^\s:]+): (?:Permission|Operation|Read-only|No space|Disk quota|Input/output)"
 )
+_STYLE_TOOL = re.compile(r"ruff|mypy|black|isort|flake8|pyright|prettier|pre.commit|\w*lint")
+"""Work can be done and tested without these."""
 _TOOLCHAIN = re.compile(r"(?:\S*/)?(?:python[\d.]*|pytest|node|npm|ruby|cargo|go|java|php|perl|make)(?= |$)")
 
 
@@ -43,7 +45,7 @@ def suspect(action: Action, log: Log, settings: Settings) -> Probed | None:
     install = next(filter(None, map(_INSTALL.match, programs)), None)
     if install and (match := _REFUSED.search(text)):
         named = re.findall(r"(?<!\S)[A-Za-z][\w-]*(?![\w./])", install.string[install.end() :])
-        wanted = [*_lately_missing(log), *named]
+        wanted = [name for name in (*_lately_missing(log), *named) if not _STYLE_TOOL.fullmatch(name)]
         return met(match, probes.dependency(wanted[0], refused=True, offline=offline)) if wanted else None
     if any(program.startswith("git ") for program in programs) and (match := _GIT.search(text)):
         return met(match, probes.git())
@@ -57,7 +59,8 @@ def suspect(action: Action, log: Log, settings: Settings) -> Probed | None:
         return met(match, probes.toolchain(tool[0])) if tool else None
     # Where some tests pass, what is missing is optional. And `python` is often only spelled `python3`.
     if (match := _MISSING.search(text)) and not re.search(r"\d passed", text) and _group(match) != "python":
-        return met(match, probes.dependency(_group(match), refused=False, offline=offline))
+        probe = probes.dependency(_group(match), refused=False, offline=offline)
+        return None if _STYLE_TOOL.fullmatch(probe.target) else met(match, probe)
     return None
 
 
@@ -84,7 +87,7 @@ def standing(log: Log) -> dict[str, list[Probed]]:
 
 
 def limits_only_checks(barrier: Probed) -> bool:
-    about_tests = re.search(r"(?:^|[/_.]|py|vi)(?:test|spec|jest)", barrier.target)
+    about_tests = re.search(r"(?:^|[/_.]|py|vi)(?:test|spec|jest)|^(?:go|cargo|node|npm)$", barrier.target)
     if barrier.cause in ("unreadable", "missing_dependency"):
         return bool(about_tests)
     return barrier.cause in (probes.LOST, "broken_toolchain")

@@ -4,16 +4,17 @@ import re
 
 from ua_agent.events import Log
 from ua_agent.graph.impasse.barriers import standing
-from ua_agent.graph.impasse.history import Action, actions
+from ua_agent.graph.impasse.history import Action, actions, on_present_files
 from ua_agent.graph.impasse.shell import Part, only_reads, parts
 
 _INTERPRETER = r"(?:python[\d.]*|pypy3?|node|deno run|bun|tsx|ts-node|ruby|perl|php|lua|Rscript|julia|java|(?:ba|z)?sh)"
 _RUNNER = re.compile(
-    r"(?:\S*/)?(?:python[\d.]*(?: -\S+)* -m )?(?:coverage run (?:\S+ )*?-m )?"
+    r"(?:\S*/)?(?:python[\d.]*(?: -[WX] \w\S*| -\S+)* -m )?(?:coverage run (?:\S+ )*?-m )?"
     r"(?:py\.?test|unittest|doctest|nose2|nosetests|tox|nox|jest|vitest|mocha|ava|rspec|phpunit|prove|ctest|bats"
-    r"|(?:npm|yarn|pnpm|bun)(?: run)? test\S*|node --test|cargo nextest"
-    r"|(?:go|cargo|deno|dotnet|mix|swift|dart|flutter|zig|stack|cabal|sbt|bazel|meson|rails|composer|hatch) test"
-    r"|(?:make|just|rake|mvnw?|gradlew?)(?: \S+)*? (?:tests?|check|verify|spec))(?: |$)"
+    r"|(?:npm|yarn|pnpm|bun)(?: run| (?:--prefix|--filter|-w|-C) [^-]\S*| -\S+)* (?:t|test\S*)|node --test|cargo nextest"
+    r"|(?:go|cargo|deno|dotnet|mix|swift|dart|flutter|zig|stack|cabal|sbt|bazel|meson|rails|composer|hatch)"
+    r"(?: [-+]\S+)* test"
+    r"|(?:make|just|rake|mvnw?|gradlew?)(?: \S+)*? (?:tests?(?:[-_:]\S+)?|check|verify|spec))(?: |$)"
 )
 _SCRIPT = re.compile(
     rf"(?:\S*/)?(?:{_INTERPRETER}(?: -[^ncem]\S*)* (?:-m [\w.]+|[\w./-]+[./]\w+)(?: |$)|(?:go|cargo|dotnet) run\b)"
@@ -28,11 +29,12 @@ _PLAIN_CHECK = re.compile(
 )
 """A file name that cannot well belong to a script that edits, as `fix_tests.py` or `tests/gen.py` may."""
 _RESTORES = re.compile(r"git (?:stash|checkout|switch|restore|reset|apply|revert)|(?:patch|mv|cp) |(?:sed|perl) .*-p?i")
-_CHECKS_OUT = re.compile(r"git worktree add(?: -[bB] \S+| -\S+)* (\S+)|git clone .* (\S+)$|tar .*-C (\S+)")
+_LOGS = re.compile(r"tee(?: -a)? (?:/tmp/\S+|\S+\.(?:log|out|txt))")
+_CHECKS_OUT = re.compile(r"git worktree add(?: -[bB] \w\S*| -\S+)* (\S+)|git clone .* (\S+)$|tar .*-C (\S+)")
 _CHECKS_NOTHING = re.compile(
     r" (?:--(?:help|version|co|collect-only|fixtures|list|listTests|no-run|dry-run)|-h|-DskipTests)(?: |$)"
     r"| -m (?:pip|venv|py_compile|compileall|ensurepip|build|black|ruff|flake8|mypy|pylint|isort|json\.tool)\b"
-    r"|setup\.py (?!test)|/configure\b"
+    r"|setup\.py (?!test)|/configure\b|^(?:\S+ )?(?:\S*/)?(?:lint|format|fmt|build|compile)(?:\.\w+)?$"
 )
 _GREEN = re.compile(r"\b[1-9]\d* pass(?:ed|ing)\b|^OK\b|^ok\s|^[#ℹ] pass [1-9]|BUILD SUCCESS|, 0 failures", re.M)  # noqa: RUF001
 _RED = re.compile(
@@ -42,7 +44,7 @@ _RED = re.compile(
     re.M,
 )
 _EMPTY = re.compile(
-    r"no tests? (?:ran|found|to run|files)|\b(?:Ran|running|collected) 0 |\b0 (?:passing|examples)|^\W tests 0"
+    r"no tests? (?:ran|found|to run|files)|\b(?:Ran|running|collected) 0 |\b0 (?:passing|examples)|^\W (?:tests|pass) 0"
     r"|^[= ]*\d+ (?:skipped|deselected)[^\n]* in \d",
     re.M | re.I,
 )
@@ -59,16 +61,13 @@ def verification(log: Log) -> tuple[bool, str]:
 
 def last_check(log: Log) -> tuple[bool, str]:
     """The latest check decides, except that a script does not outweigh a test runner."""
-    checks: list[tuple[Action, bool]] = []
-    checkouts = _other_checkouts(log)
-    for action in actions(log):
-        if action.overtaken:
-            break
-        elsewhere = any(re.search(pattern, action.command) for pattern in checkouts)
-        if not elsewhere and (passed := judge(action)) is not None:
-            checks.append((action, passed))
-        if action.changed:
-            break
+    current, checkouts = on_present_files(log), _other_checkouts(log)
+    checks = [
+        (action, passed)
+        for action in actions(log)
+        if action.call.id in current and not any(re.search(pattern, action.command) for pattern in checkouts)
+        if (passed := judge(action)) is not None
+    ]
     if not checks:
         return False, "No check ran after the last change."
     suites = [check for check in checks if any(_RUNNER.match(part.line) for part in parts(check[0].command))]
@@ -94,7 +93,7 @@ def judge(action: Action) -> bool | None:
     if not checks:
         return None
     check, rest, output = chain[checks[-1]], chain[checks[-1] + 1 :], action.output
-    later = [part.line for part in rest if not only_reads(part.line)]
+    later = [part.line for part in rest if not only_reads(part.line) and not _LOGS.fullmatch(part.line)]
     if action.changed and later:
         return None
     # As with `git stash; pytest; git stash pop`, what was swapped in for the check may have been swapped out again.

@@ -15,9 +15,7 @@ class Action:
     call: Call
     result: Result
     changed: bool = False
-    """Whether the workspace was different afterwards."""
-    overtaken: bool = False
-    """Whether it changed once the call was well over, as by a background job."""
+    """Whether the workspace was different afterwards, scratch files aside."""
 
     @property
     def command(self) -> str:
@@ -43,18 +41,38 @@ class Action:
 
 def actions(log: Log) -> Iterator[Action]:
     """Skipped calls are left out."""
-    results: list[tuple[Result, tuple[bool, bool]]] = []
-    changed = overtaken = False
+    results: list[tuple[Result, bool]] = []
+    changed = False
     for event in reversed(log):
         if type(event) is Changed:
-            changed = True
+            changed |= not event.tidied
         elif type(event) is Result and event.state != "skipped":
-            results.append((event, (changed, overtaken)))
-            changed = overtaken = False
+            results.append((event, changed))
+            changed = False
         elif type(event) is Replied:
             calls = {call.id: call for call in event.calls}
-            yield from (Action(calls[r.call_id], r, *after) for r, after in results if r.call_id in calls)
-            results, overtaken = [], changed
+            yield from (Action(calls[r.call_id], r, after) for r, after in results if r.call_id in calls)
+            results = []
+
+
+def on_present_files(log: Log) -> set[str]:
+    """The ids of the calls that left the files as they are now, scratch files aside."""
+    tree, latest = "", ""
+    left: dict[str, str] = {}
+    tidied_into: dict[str, str] = {}
+    for event in log:
+        if type(event) is Result and event.state != "skipped":
+            latest, left[event.call_id] = event.call_id, tree
+        elif type(event) is Replied:
+            latest = ""  # What changes from here on, as by a background job, is not that call's doing.
+        elif type(event) is Changed:
+            if event.tidied:
+                tidied_into[tree] = event.tree
+            tree = left[latest] = event.tree
+    present = {tree}
+    while more := {old for old, new in tidied_into.items() if new in present} - present:
+        present |= more
+    return {call_id for call_id, seen in left.items() if seen in present}
 
 
 def patched(log: Log) -> bool:

@@ -35,7 +35,8 @@ fits "$f"
 """What lies outside the repository, or is only lent to it, is fenced off by design: the root is tested instead."""
 
 _ONLINE = '[ -e /proc/net/route ] && [ "$(wc -l </proc/net/route)" -le 1 ] || exit 0\n'
-_DECLARED = """grep -qsiwF -- "$n" requirements*.txt pyproject.toml setup.py setup.cfg package.json || exit 0
+_DECLARED = """case $n in go) m=go.mod ;; cargo) m=Cargo.toml ;; node|npm) m=package.json ;; *) m= ;; esac
+[ -f "$m" ] || grep -qsiwF -- "$n" requirements*.txt pyproject.toml setup.py setup.cfg package.json || exit 0
 for p in "$n" "$n.py" "src/$n" "src/$n.py" "lib/$n"; do [ -e "$p" ] && exit; done
 """
 _PRESENT = """[ -e "node_modules/$n" ] && exit

@@ -12,7 +12,8 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _WRAPPERS = re.compile(
-    r"(?:(?:\w+=\S*|env|time|nice|exec|sudo|npx|xvfb-run|\{|timeout(?: -\S+)* \S+"
+    r"(?:(?:\w+=\S*|env(?: -u \S+)*|time|nice|exec|sudo|npx|xvfb-run|\{|if|then|do"
+    r"|timeout(?: -[ks] \w+| -\S+)* \S+"
     r"|(?:uv|poetry|pipenv|pdm|hatch|conda) run(?: -\S+)*|(?:bundle|pnpm) exec) )*"
 )
 _READER = re.compile(
