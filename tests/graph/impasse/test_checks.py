@@ -91,7 +91,7 @@ def test_a_check_that_passed_verifies(command, output):
         ("python -c 'import sys; sys.exit(f())'; git status", "", 0),
         ("/usr/bin/ls", "", 0),
         ("bash scripts/lint.sh", "clean", 0),
-        ("node --test --test-name-pattern=none", "# tests 1\n# pass 0\n# skipped 1", 0),
+        ("node --test --test-name-pattern=none", "ok 1 - a # SKIP\n# tests 1\n# pass 0\n# skipped 1", 0),
         ("git stash && pytest | tail -3; git stash pop", GREEN, 0),
         ("cp a.py /tmp/a && git checkout a.py && pytest && mv /tmp/a a.py", GREEN, 0),
         ("git worktree add -q /tmp/base HEAD && cd /tmp/base && pytest", GREEN, 0),

@@ -11,7 +11,8 @@ _INTERPRETER = r"(?:python[\d.]*|pypy3?|node|deno run|bun|tsx|ts-node|ruby|perl|
 _RUNNER = re.compile(
     r"(?:\S*/)?(?:python[\d.]*(?: -[WX] \w\S*| -\S+)* -m )?(?:coverage run (?:\S+ )*?-m )?"
     r"(?:py\.?test|unittest|doctest|nose2|nosetests|tox|nox|jest|vitest|mocha|ava|rspec|phpunit|prove|ctest|bats"
-    r"|(?:npm|yarn|pnpm|bun)(?: run| (?:--prefix|--filter|-w|-C) [^-]\S*| -\S+)* (?:t|test\S*)|node --test|cargo nextest"
+    r"|(?:npm|yarn|pnpm|bun)(?: run| (?:--prefix|--filter|-w|-C) [^-]\S*| -\S+)* (?:t|test\S*)"
+    r"|node --test|cargo nextest"
     r"|(?:go|cargo|deno|dotnet|mix|swift|dart|flutter|zig|stack|cabal|sbt|bazel|meson|rails|composer|hatch)"
     r"(?: [-+]\S+)* test"
     r"|(?:make|just|rake|mvnw?|gradlew?)(?: \S+)*? (?:tests?(?:[-_:]\S+)?|check|verify|spec))(?: |$)"
@@ -44,12 +45,12 @@ _RED = re.compile(
     re.M,
 )
 _EMPTY = re.compile(
-    r"no tests? (?:ran|found|to run|files)|\b(?:Ran|running|collected) 0 |\b0 (?:passing|examples)|^\W (?:tests|pass) 0"
-    r"|^[= ]*\d+ (?:skipped|deselected)[^\n]* in \d",
+    r"no tests? (?:ran|found|to run|files|specified)|\b(?:Ran|running|collected) 0 |\b0 (?:passing|examples)"
+    r"|^\W (?:tests|pass) 0|^[= ]*\d+ (?:skipped|deselected)[^\n]* in \d",
     re.M | re.I,
 )
 _ALL_SKIPPED = re.compile(r"^Ran (\d+) tests? .*\s+OK \(skipped=\1\)", re.M)
-_SOME = re.compile(r"\b[1-9]\d* pass(?:ed|ing)\b|^ok\s(?!.*no tests)", re.M)
+_SOME = re.compile(r"\b[1-9]\d* pass(?:ed|ing)\b|^ok\s(?!.*(?:no tests|# SKIP))", re.M)
 
 
 def verification(log: Log) -> tuple[bool, str]:
