@@ -53,6 +53,10 @@ class Question(Frozen):
     replaces: int | None = None
     """The unanswered question that this one splits or rewords; 0 for a second try that names none."""
 
+    def needs_options(self, reply: str) -> bool:
+        """Whether a reply may only point at an option, as "the second" does."""
+        return bool(self.options) and len(reply) < 40 and reply not in self.options
+
 
 class Answer(Frozen):
     kind: Literal["answer", "delegated", "unknown", "asked_back", "absent"] = "answer"

@@ -47,11 +47,10 @@ class Entry:
 
     @property
     def in_full(self) -> str:
-        """The question, with its options where the answer may point at one, as "the second" does."""
-        options, said = self.question.options, self.answer.text if self.answer else ""
-        if options and len(said) < 40 and said not in options:
-            return f"{self.question.text} " + " ".join(f"({n}) {option}" for n, option in enumerate(options, 1))
-        return self.question.text
+        """The question, with its options if the answer needs them."""
+        question = self.question
+        options = question.options if self.answer and question.needs_options(self.answer.text) else []
+        return " ".join([question.text, *(f"({number}) {option}" for number, option in enumerate(options, 1))])
 
 
 @dataclass(frozen=True)
