@@ -1,18 +1,16 @@
 import csv
 import hashlib
 import json
-import os
 import sqlite3
 import zipfile
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from tests.evaluation.shop import BLOCKERS, FILES, THRESHOLD, make_suite, only_trial, write_files
 from tests.support.cli import cli_json
-from tests.support.needs import need_bwrap, need_module
+from tests.support.needs import need_bwrap, need_module, need_public_data
 from tests.support.repos import git
 from tests.support.scripted import ask, bash, call, say, submit, text_of
 from ua_agent.errors import UsageError
@@ -26,7 +24,6 @@ from ua_agent.evaluation.suites import load_suite
 from ua_agent.evaluation.tasks import Files
 from ua_agent.files import DATA
 
-PUBLIC_DATA = Path(os.environ.get("UA_TEST_DATA", ""))
 ROW = {
     "instance_id": "Shop__shop-1",
     "problem_statement": "Summary, in\ntwo lines.",
@@ -78,10 +75,10 @@ def test_harness_rows_mend_a_truncated_list_and_rewrites_replace_the_summary(tmp
         ambig(jsonl(tmp_path / "rows.jsonl", ROW, ROW))
 
 
-@pytest.mark.skipif("UA_TEST_DATA" not in os.environ, reason="set UA_TEST_DATA to a folder with the public rows")
 def test_all_of_ambig_swe_loads():
-    rewrites = str(PUBLIC_DATA / "clariti/missing_info.jsonl")
-    rows = PUBLIC_DATA / "ambig-swe/interactive_swe.jsonl"
+    data = need_public_data()
+    rewrites = str(data / "clariti/missing_info.jsonl")
+    rows = data / "ambig-swe/interactive_swe.jsonl"
     assert len(ambig(rows, harness="none", rewrites=rewrites).tasks) == 496
     assert Counter(task.ungraded for task in ambig(rows, harness="none").tasks) == {
         "PASS_TO_PASS was cut short.": 26,

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +51,10 @@ def need_reach(user):
         subprocess.run(check, cwd="/", user=user, group=user, extra_groups=[], check=True)
     except (PermissionError, subprocess.CalledProcessError):
         pytest.skip("an ordinary user cannot read this checkout or its Python")
+
+
+def need_public_data():
+    """Ambig-SWE's rows and results, which are not ours to ship."""
+    if "UA_TEST_DATA" not in os.environ:
+        pytest.skip("set UA_TEST_DATA to a folder with Ambig-SWE's files")
+    return Path(os.environ["UA_TEST_DATA"])

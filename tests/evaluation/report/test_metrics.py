@@ -1,21 +1,17 @@
 import csv
 import json
 import random
-from pathlib import Path
 
 import pytest
 
 from tests.evaluation.report.samples import BLOCKERS, Script, trial
-from tests.support.needs import need_module
+from tests.support.needs import need_module, need_public_data
 from ua_agent.evaluation.report import ask_score, summarise
 from ua_agent.evaluation.report.metrics import measure
 from ua_agent.evaluation.report.stats import holm, paired_p, rate
 from ua_agent.evaluation.results import Detection, Impasse, Query
 from ua_agent.events import Usage
 from ua_agent.outcome import Outcome
-
-AMBIG_SWE = Path(__file__).parents[4] / "shared" / "data" / "ambig-swe"
-with_public_data = pytest.mark.skipif(not AMBIG_SWE.is_dir(), reason="needs Ambig-SWE's result files")
 
 
 def queries(*blockers):
@@ -26,11 +22,10 @@ def arm(grades, **fields):
     return [trial(task, resolved=bool(int(grade)), **fields) for task, grade in enumerate(grades)]
 
 
-@with_public_data
 def test_ambig_swe_resolve_rates_are_reproduced():
     trials = []
     for name, mode in {"underspecified": "hidden", "interaction": "ask", "fully-specified": "full"}.items():
-        with (AMBIG_SWE / f"{name}.csv").open(encoding="utf-8", newline="") as stream:
+        with (need_public_data() / "ambig-swe" / f"{name}.csv").open(encoding="utf-8", newline="") as stream:
             rows = list(csv.DictReader(stream))
         trials += [trial(row["instance_id"], mode=mode, resolved=row["claude_sonnet3.5"] == "1") for row in rows]
     [suite] = summarise(trials).suites
@@ -38,13 +33,12 @@ def test_ambig_swe_resolve_rates_are_reproduced():
     assert rates == {"hidden": 24.2, "ask": 39.8, "full": 49.4}
 
 
-@with_public_data
 def test_ambig_swe_detection_accuracy_is_reproduced():
     def accuracy(pairs):
         trials = [trial(mode="detect", detection=Detection(underspecified=gold, asked=said)) for gold, said in pairs]
         return round(summarise(trials).suites[0].arms[0].metrics.detection["accuracy"].value, 2)
 
-    rows = json.loads((AMBIG_SWE / "detection_sonnet35.json").read_bytes()).values()
+    rows = json.loads((need_public_data() / "ambig-swe" / "detection_sonnet35.json").read_bytes()).values()
     labelled = [(row["gold"], row["output"]) for row in rows if row["gold"] is not None]
     unlabelled_as_wrong = [(not row["output"], row["output"]) for row in rows if row["gold"] is None]
     # Four rows have no label. The authors' script leaves them out.
