@@ -246,3 +246,17 @@ async def test_caches_are_named_once(repo, start):
     workspace, copy = await start(repo)
     shell(copy, "for d in . a a/b c; do mkdir -p $d/__pycache__; touch $d/__pycache__/x.pyc $d/x.py; done")
     assert (await patch_of(workspace)).warnings == ["Left out as build products or ignored files: __pycache__/"]
+
+
+async def test_many_batches_make_one_whole_copy(tmp_path, start, monkeypatch):
+    monkeypatch.setattr(copying, "BATCH", 3)
+    repo = make_repo(tmp_path / "many", {f"a/{n % 4}/{n}": str(n) for n in range(20)})
+    workspace, copy = await start(repo)
+    assert contents(copy) == contents(repo)
+    assert (await patch_of(workspace)).files == []
+
+
+def test_a_copy_that_fails_names_the_cause(repo, tmp_path):
+    (tmp_path / "in the way").touch()
+    with pytest.raises(OSError, match="File exists"):
+        list(copying.copy_files(repo, tmp_path / "in the way", ["greet.py"]))

@@ -1,9 +1,13 @@
 """Decides which of the user's files a private copy gets, and copies them."""
 
+import errno
+import marshal
 import os
-import shutil
 import stat
-from collections.abc import Iterator, Sequence
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 
 from ua_agent.errors import UsageError
+from ua_agent.workspace import copier
 from ua_agent.workspace.git import Git
 from ua_agent.workspace.rules import CACHES, excluding, innermost, is_secret_file, within
 
@@ -19,6 +24,7 @@ SMALL_FOLDER_FILES = 500
 SMALL_FOLDER_BYTES = 20_000_000
 IGNORED_BYTES = 500_000_000
 """For all copied ignored files together. The smallest go first."""
+BATCH = 10_000
 
 
 @dataclass
@@ -94,26 +100,16 @@ def changed_at(file: Path) -> int:
         return 0
 
 
-def copy_files(top: Path, copy: Path, paths: Sequence[str]) -> list[str]:
-    """Returns the paths that were copied. Times are kept, so that build tools find their products up to date."""
-    for folder in {path.rpartition("/")[0] for path in paths}:
-        (copy / folder).mkdir(parents=True, exist_ok=True)
-    return [path for path in paths if _copy(f"{top}/{path}", f"{copy}/{path}")]
+def copy_files(top: Path, copy: Path, paths: list[str]) -> Iterator[list[str]]:
+    """Yields the paths that were copied, a batch at a time, while later batches are under way."""
 
+    def copy_batch(start: int) -> list[str]:
+        job = marshal.dumps((str(top), str(copy), paths[start : start + BATCH], os.getpid()))
+        command = [sys.executable, "-I", "-S", copier.__file__]
+        done = subprocess.run(command, input=job, capture_output=True, start_new_session=True)  # Ctrl-C is ours.
+        if done.returncode:
+            raise OSError(errno.EIO, done.stderr.decode(errors="replace").strip() or "The copying was cut short")
+        return list(marshal.loads(done.stdout))
 
-def _copy(source: str, target: str) -> bool:
-    try:
-        status = os.lstat(source)
-        if stat.S_ISLNK(status.st_mode):
-            shutil.copyfile(source, target, follow_symlinks=False)
-        elif stat.S_ISREG(status.st_mode):
-            # Half the system calls of `shutil.copy2`, which counts at 100,000 files.
-            with open(source, "rb", buffering=0) as old, open(target, "xb") as new:  # noqa: PTH123
-                shutil.copyfileobj(old, new)
-                os.fchmod(new.fileno(), status.st_mode & 0o777)
-            os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-        else:
-            return False
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return False
-    return True
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as workers:
+        yield from workers.map(copy_batch, range(0, len(paths), BATCH))

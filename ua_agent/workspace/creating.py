@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ua_agent.files import state_home
@@ -14,7 +13,6 @@ from ua_agent.workspace.rules import VERBATIM, exactly
 from ua_agent.workspace.state import State
 
 _STORE_CONFIG = "[core]\nprotectHFS = true\nlooseCompression = 1\n"
-_BATCH = 10_000
 
 
 def create_copy(repo: Path, folder: Path, hidden: Sequence[Path]) -> State:
@@ -36,16 +34,12 @@ def create_copy(repo: Path, folder: Path, hidden: Sequence[Path]) -> State:
     shared = bool(top) and not (history.holds_any(user, survey.withheld) or history.held_a_secret(user))
 
     git = history.start_repository(copy, store, object_format)
-    with ThreadPoolExecutor(1) as background:
-        jobs = [background.submit(history.keep_objects, user, store / "objects")] if shared else []
-        jobs += [background.submit(history.share_history, user, git)] if shared else []
-        # Git hashes one batch while the next is copied.
-        for start in range(0, len(survey.sources), _BATCH):
-            copied = copy_files(user.folder, copy, survey.sources[start : start + _BATCH])
-            jobs.append(background.submit(ours.update, copied, "--add"))
-        ignored = copy_files(user.folder, copy, list(survey.affordable()))
-    for job in jobs:
-        job.result()
+    if shared:
+        history.keep_objects(user, store / "objects")  # First, so that git need not store again what it has.
+        history.share_history(user, git)
+    for copied in copy_files(user.folder, copy, survey.sources):
+        ours.update(copied, "--add")
+    ignored = [path for copied in copy_files(user.folder, copy, list(survey.affordable())) for path in copied]
     base = ours("write-tree").decode().strip()
     if not shared:
         history.fresh_history(git, base)
