@@ -4,6 +4,7 @@ python -m benchmarks.large_repository [FILES]
 """
 
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,7 +52,9 @@ def whole_runs(repo: Path) -> None:
         ("Every step writes", editing(commands(STEPS), 1), 0.0),
         ("Every step writes, and the model takes 1 s", editing(commands(STEPS), 1), 1.0),
     ]:
-        small, large = (measure(ours, script, repo=place, thinking=thinking) for place in (None, repo))
+        # Each starts on a settled disk: ext4 makes files slowly while it writes, or just after it deleted, as many.
+        os.sync()
+        small, large = (measure(ours, script, repo=at, thinking=thinking, keep_in=repo.parent) for at in (None, repo))
         start, step = (large[figure] - small[figure] for figure in ("start", "step"))
         print(f"{name}: start {start:+.1f} s, median step {step * 1000:+.0f} ms", flush=True)
 

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -114,9 +114,10 @@ def peer(mini):
     return command
 
 
-def measure(agent, script, image=None, terminal=False, repo=None, thinking=0.0):
+def measure(agent, script, image=None, terminal=False, repo=None, thinking=0.0, keep_in=None):
     server = TimedServer(thinking)
-    with tempfile.TemporaryDirectory() as folder, screen(terminal) as output:
+    place = nullcontext(tempfile.mkdtemp(dir=keep_in)) if keep_in else tempfile.TemporaryDirectory()
+    with place as folder, screen(terminal) as output:
         repo = repo or make_repo(Path(folder, "repo"), {"greet.py": GREET})
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         began = time.perf_counter()
