@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -260,3 +261,12 @@ def test_a_copy_that_fails_names_the_cause(repo, tmp_path):
     (tmp_path / "in the way").touch()
     with pytest.raises(OSError, match="File exists"):
         list(copying.copy_files(repo, tmp_path / "in the way", ["greet.py"]))
+
+
+async def test_a_python_behind_a_launcher_copies_everything(repo, start, tmp_path, monkeypatch):
+    launcher = tmp_path / "launcher"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    _, copy = await start(repo)
+    assert contents(copy) == contents(repo)

@@ -9,8 +9,9 @@ from itertools import takewhile
 from pathlib import Path
 
 
-def copy_all(top: str, copy: str, paths: list[str], caller: int) -> list[str]:
+def copy_all(top: str, copy: str, paths: list[str]) -> list[str]:
     """Returns the paths that were copied. Times are kept, so that build tools find their products up to date."""
+    caller = os.getppid()
     for folder in {path.rpartition("/")[0] for path in paths}:
         Path(copy, folder).mkdir(parents=True, exist_ok=True)
     wanted = takewhile(lambda _: os.getppid() == caller, paths)  # After a kill, `resume` starts the copy afresh.

@@ -104,7 +104,7 @@ def copy_files(top: Path, copy: Path, paths: list[str]) -> Iterator[list[str]]:
     """Yields the paths that were copied, a batch at a time, while later batches are under way."""
 
     def copy_batch(start: int) -> list[str]:
-        job = marshal.dumps((str(top), str(copy), paths[start : start + BATCH], os.getpid()))
+        job = marshal.dumps((str(top), str(copy), paths[start : start + BATCH]))
         command = [sys.executable, "-I", "-S", copier.__file__]
         done = subprocess.run(command, input=job, capture_output=True, start_new_session=True)  # Ctrl-C is ours.
         if done.returncode:
